@@ -1,0 +1,1 @@
+"""A pytest gate on the surface energetics of machine-learning interatomic potentials."""

@@ -1,0 +1,1 @@
+"""The subcommands of `pytest-cleavage`. Each module has `register(subparsers)`."""

@@ -1,0 +1,1 @@
+"""Structures in, energies out: reduce, batch and check."""

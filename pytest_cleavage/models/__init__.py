@@ -1,0 +1,1 @@
+"""The registry, the model process and the adapters that run inside it."""

@@ -1,0 +1,1 @@
+"""One adapter a family. These modules are imported only in the model process."""

@@ -1,0 +1,134 @@
+"""The parent's handle on a model process, which it starts again after a crash or a hang."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import Any
+
+from pytest_cleavage import files
+from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.models import registry
+from pytest_cleavage.models.spec import ModelInfo, ModelSpec
+from pytest_cleavage.structure import Structure
+
+# glibc otherwise returns each large tensor to the kernel, and faults it in again for the next.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class ModelError(Exception):
+    """The model gave no energy for a request."""
+
+
+class ModelStopped(ModelError):
+    """The process crashed, or was stopped for not answering."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how a model process runs."""
+
+    device: str = "cpu"  # or "cuda", or "auto" for a GPU that the framework may not see
+    gpu: str = ""  # its entry of CUDA_VISIBLE_DEVICES
+    threads: int = 1
+    timeout: float | None = None
+    search_path: Sequence[str] = ()
+
+
+class ModelProcess:
+    def __init__(self, spec: ModelSpec, placement: Placement) -> None:
+        """Load the model, or raise CleavageError with the reason."""
+        self.spec = spec
+        self.placement = placement
+        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self.info = self._start()
+
+    def energies(self, structures: Sequence[Structure], fast: bool) -> tuple[list[float], float]:
+        """The energies in eV, and the seconds that they took together."""
+        if self._child is None and self._start().provenance != self.info.provenance:
+            self.close()
+            raise CleavageError(f"The weights of {self.spec.label} changed during the run.")
+        return self._ask((fast, list(structures)), self.placement.timeout)
+
+    def close(self) -> None:
+        if self._child is not None:
+            (process, connection), self._child = self._child, None
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            connection.close()
+
+    def _start(self) -> ModelInfo:
+        timeout = self.placement.timeout and max(10 * self.placement.timeout, 30)
+        request = (self.spec, registry.families(), self.placement.device)
+        # The makers' loaders download weights with no lock, so the first load goes alone.
+        key = files.checksum([self.spec.family, self.spec.factory, self.spec.checkpoint])
+        loaded_before = files.cache_dir("loaded") / key
+        try:
+            with ExitStack() as stack:
+                self._spawn()
+                stack.enter_context(files.lock(key))
+                if loaded_before.exists() or Path(self.spec.checkpoint or "").is_absolute():
+                    stack.close()
+                info = self._ask(request, timeout)
+                loaded_before.touch()
+                return info
+        except (ModelError, OSError) as error:
+            self.close()
+            raise CleavageError(registry.explain_failed_load(self.spec, str(error))) from None
+
+    def _spawn(self) -> None:
+        ours, theirs = Pipe()
+        server = Path(__file__).with_name("server.py")
+        arguments = [str(server), str(theirs.fileno()), str(os.getpid())]
+        environment = {**_MALLOC, "XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}
+        environment |= dict.fromkeys(_THREADS, str(self.placement.threads))
+        environment |= {"CUDA_VISIBLE_DEVICES": self.placement.gpu, "PYTHONUNBUFFERED": "1"}
+        with theirs:
+            process = subprocess.Popen(
+                [self.spec.python or sys.executable, *arguments, *self.placement.search_path],
+                stdin=subprocess.DEVNULL,
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self._child = process, ours
+
+    def _ask(self, request: object, timeout: float | None) -> Any:
+        assert self._child is not None
+        process, connection = self._child
+        start = time.monotonic()
+        try:
+            connection.send(request)
+            while not connection.poll(0.1):
+                if process.poll() is not None and not connection.poll():
+                    raise EOFError  # A process that the model forked still holds the pipe.
+                if timeout and time.monotonic() - start > timeout:
+                    raise ModelStopped(f"no answer in {timeout:g} s")
+            problem, answer = connection.recv()
+        except (EOFError, ConnectionError):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            self.close()
+            raise ModelStopped(f"the model process died ({_cause(process.returncode)})") from None
+        except BaseException:
+            self.close()  # Its late answer would be taken for the next request's.
+            raise
+        if problem is None:
+            return answer
+        if "CUDA error" in problem:
+            self.close()  # Such an error fails every later call in the process.
+        raise ModelError(problem)
+
+
+def _cause(code: int) -> str:
+    return f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"

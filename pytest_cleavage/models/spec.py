@@ -1,0 +1,49 @@
+"""What the registry says of a model, and what the model says of itself once loaded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+ENERGY_ONLY, PRIMITIVE, SHARED_BULK, BATCH = "energy-only", "primitive", "shared-bulk", "batch"
+SHORTCUTS = frozenset({ENERGY_ONLY, PRIMITIVE, SHARED_BULK, BATCH})
+
+
+@dataclass(frozen=True)
+class Family:
+    adapter: str  # module:class, under `families/`
+    module: str  # what must be importable
+    calculators: list[str]  # the makers' classes that the adapter understands, by full name
+    requirements: list[str]  # what pip needs to run it
+    framework: str = "torch"
+    python: str = ">=3.11"  # the versions that an isolated environment may have
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str  # names the baseline
+    label: str  # names the run: the name, or a checkpoint's label
+    family: str | None = None
+    factory: str | None = None
+    checkpoint: str | None = None  # a name that the makers' loader knows, or an absolute path
+    head: str | None = None
+    dtype: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # keywords for the loader or factory
+    shortcuts: list[str] | None = None
+    elements: list[str] | None = None
+    python: str | None = None
+    aliases: list[str] = field(default_factory=list)
+    training: str = ""
+    licence: str = ""
+    gated: bool = False
+    guess: str = ""  # which variant we chose, where the paper does not say
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    provenance: dict[str, Any]  # weights, head, dtype, packages
+    shortcuts: frozenset[str]
+    elements: frozenset[str] | None  # None if the model does not say
+    device: str
+    cutoff: float
+    batch_edges: int
