@@ -52,12 +52,17 @@ class ModelProcess:
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
         self.info = self._start()
 
-    def energies(self, structures: Sequence[Structure], fast: bool) -> tuple[list[float], float]:
-        """The energies in eV, and the seconds that they took together."""
+    def energies(
+        self, structures: Sequence[Structure], fast: bool, info: dict[str, Any] | None = None
+    ) -> tuple[list[float], float]:
+        """The energies in eV, and the seconds that they took together.
+
+        `info` becomes each structure's `atoms.info`.
+        """
         if self._child is None and self._start().provenance != self.info.provenance:
             self.close()
             raise CleavageError(f"The weights of {self.spec.label} changed during the run.")
-        return self._ask((fast, list(structures)), self.placement.timeout)
+        return self._ask((fast, list(structures), info or {}), self.placement.timeout)
 
     def close(self) -> None:
         if self._child is not None:

@@ -69,21 +69,27 @@ def _serve(connection: Connection) -> None:
     connection.send((None, info))
     while True:
         try:
-            fast, structures = connection.recv()
+            request = connection.recv()
         except EOFError:
             return
-        reply = _answer(adapter, fast, structures)
+        reply = _answer(adapter, *request)
         if reply[0] is not None:
             gc.collect()  # The traceback held the failed batch's tensors until now.
             adapter.free_memory()
         connection.send(reply)
 
 
-def _answer(adapter: Any, fast: bool, structures: list[Any]) -> tuple[str | None, Any]:
+def _answer(
+    adapter: Any, fast: bool, structures: list[Any], info: dict[str, Any]
+) -> tuple[str | None, Any]:
     try:
         batch = [structure.atoms() for structure in structures]
+        for atoms in batch:
+            atoms.info.update(info)
         start = time.perf_counter() - adapter.warmup_seconds
-        energies = [float(e) for e in (adapter.forward(batch) if fast else map(adapter.plain, batch))]
+        energies = [
+            float(e) for e in (adapter.forward(batch) if fast else map(adapter.plain, batch))
+        ]
         if len(energies) != len(batch):
             raise ValueError(f"{len(energies)} energies for {len(batch)} structures")
         return None, (energies, time.perf_counter() - adapter.warmup_seconds - start)
