@@ -1,0 +1,1 @@
+"""`pytest-cleavage build`: from bulk crystals to a labelled data set."""

@@ -1,0 +1,56 @@
+"""The labelled data set."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_cleavage import files
+from pytest_cleavage.build.label import Results, say
+from pytest_cleavage.build.surface import Surface, calculations
+from pytest_cleavage.errors import CleavageError
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in (".extxyz", ".xyz"):
+        raise CleavageError(f"The output is extended XYZ: name it {path.with_suffix('.extxyz')}.")
+    if path.is_dir():
+        raise CleavageError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and not overwrite:
+        raise CleavageError(f"{path} exists. Choose another name, or add --overwrite.")
+
+
+def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed: bool) -> int:
+    """Report what failed, write the set if it may be written, and give the exit status."""
+    named = calculations(surfaces)
+    problems = [f"{named[key][0]}: {why}" for key, why in results.failures.items()]
+    frames = []
+    for surface in surfaces:
+        if {surface.slab.key, surface.bulk.key} & results.failures.keys():
+            continue
+        reference = round(surface.cleavage_energy(results.energies), 9)
+        if reference == 0:
+            problems.append(
+                f"{surface.id}: the cleavage energy is zero, so it has no relative error"
+            )
+            continue
+        if reference < 0:
+            say(f"{surface.id} has a negative cleavage energy: {1000 * reference:.1f} meV/Å².")
+        slab = surface.slab.frame(
+            **surface.labels,
+            ref_cleavage_energy=reference,
+            ref_unit="eV/A^2",
+            dft_energy=results.energies[surface.slab.key],
+            labelled_by=results.labelled_by,
+            **({"settings": results.settings} if results.settings else {}),
+        )
+        frames.append(slab + surface.bulk.frame(dft_energy=results.energies[surface.bulk.key]))
+    if problems:
+        say("\n  ".join([f"{len(surfaces) - len(frames)} slabs have no reference:", *problems]))
+    if not frames or problems and not skip_failed:
+        advice = ", or add --skip-failed to leave those slabs out" if frames else ""
+        say(f"{path} was not written. Mend the cause and run the command again{advice}.")
+        return 1
+    files.write_text(path, "".join(frames))
+    print(f"Wrote {len(frames)} slabs to {path}. Use it with pytest --cleavage-data={path}")
+    return 0

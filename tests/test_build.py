@@ -1,0 +1,223 @@
+"""`pytest-cleavage build`, through the command, with ASE's EMT."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import ase.io
+import pytest
+from ase import Atoms
+from ase.build import bulk, fcc111
+from ase.calculators.emt import EMT
+
+from pytest_cleavage.cli import main
+
+FACTORY = """
+import os
+from pathlib import Path
+from ase.calculators.calculator import SCFError
+from ase.calculators.emt import EMT
+from ase.calculators.mixing import SumCalculator
+
+class Dft(EMT):
+    default_parameters = {**EMT.default_parameters, "kpts": None, "cutoff": 400}
+
+    def calculate(self, atoms, *args):
+        with open("calls", "a") as calls:
+            print(len(atoms), *self.parameters["kpts"], file=calls)
+        super().calculate(atoms, *args)
+        self.results["energy"] *= float(os.environ.get("SCALE", 1))
+        trouble = os.environ.get("TROUBLE") if len(atoms) == 8 else None
+        if trouble == "kill":
+            os.kill(os.getppid(), 9)
+        if trouble in ("kill", "crash"):
+            os._exit(3)
+        if trouble == "raise":
+            raise SCFError("no convergence")
+        if trouble == "nan":
+            self.results["energy"] = float("nan")
+        self.converged = trouble != "flag"
+
+def make():
+    return Dft(cutoff=int(os.environ.get("CUTOFF", 400)), api_key="hunter2")
+
+def summed():
+    return SumCalculator([Dft(), EMT()])
+
+def by_hand(kpts, atoms):
+    return Dft(kpts=(kpts[0], len(atoms)))
+
+def spaced():
+    return Dft(kspacing=0.2)
+"""
+WITH_EMT = "--calculator ase.calculators.emt:EMT -o set.extxyz"
+WITH_DFT = "Cu.cif --calculator dft.py:make -o set.extxyz"
+MESHES = ["1 11 11 15", "6 11 11 1", "1 11 8 22", "8 11 8 1", "1 13 13 13", "5 13 13 1"]
+
+
+@pytest.fixture
+def build(tmp_path, monkeypatch, capfd):
+    """Run the command in a folder with a crystal and a mock DFT code: (status, all output)."""
+    monkeypatch.chdir(tmp_path)
+    bulk("Cu", a=3.6).write("Cu.cif")
+    Path("dft.py").write_text(FACTORY)
+
+    def run(arguments):
+        Path("calls").write_text("")
+        status = main(["build", *arguments.split()])
+        return status, "".join(capfd.readouterr())
+
+    return run
+
+
+def calls():
+    return Path("calls").read_text().splitlines()
+
+
+def slabs():
+    return ase.io.read("set.extxyz", "::2")
+
+
+def test_references_are_those_of_a_slab_that_ase_builds(build):
+    assert build(f"Cu.cif {WITH_EMT} --thickness 14 --vacuum 10")[0] == 0
+    slab = fcc111("Cu", (1, 1, 7), a=3.6, vacuum=5, periodic=True)
+    excess = EMT().get_potential_energy(slab) - 7 * EMT().get_potential_energy(bulk("Cu", a=3.6))
+    made = slabs()[2]
+    assert made.info["ref_cleavage_energy"] == pytest.approx(excess / 2 / slab.cell.area(2))
+    assert made.get_volume() == pytest.approx(slab.get_volume())
+    assert made.info["labelled_by"] == "ase.calculators.emt.EMT, no k-mesh"
+
+
+def test_a_slab_and_its_bulk_get_the_same_mesh_and_the_settings_are_recorded(build):
+    assert build(WITH_DFT)[0] == 0
+    assert calls() == MESHES
+    assert "'cutoff': 400" in slabs()[0].info["settings"]
+    assert "hunter2" not in Path("set.extxyz").read_text()
+
+
+def test_the_mesh_reaches_a_calculator_in_a_sum(build):
+    assert build(WITH_DFT.replace("make", "summed"))[0] == 0
+    assert calls() == MESHES
+
+
+def test_a_factory_may_take_the_mesh_and_the_atoms(build):
+    assert build(WITH_DFT.replace("make", "by_hand"))[0] == 0
+    assert calls()[:2] == ["1 11 1", "6 11 6"]
+
+
+def test_ases_own_dft_calculators_write_the_mesh(tmp_path):
+    from ase.calculators.espresso import Espresso, EspressoProfile
+    from ase.calculators.vasp import Vasp
+
+    from pytest_cleavage.build.labeller import _set_mesh
+
+    profile = EspressoProfile("pw.x", ".")
+    espresso = Espresso(profile=profile, directory=tmp_path, pseudopotentials={"Cu": "Cu.upf"})
+    _set_mesh(espresso, (4, 6, 1))
+    espresso.write_inputfiles(bulk("Cu"), ["energy"])
+    assert "K_POINTS automatic\n4 6 1  0 0 0" in (tmp_path / "espresso.pwi").read_text()
+    vasp = Vasp(xc="pbe")
+    _set_mesh(vasp, (4, 6, 1))
+    vasp.write_kpoints(bulk("Cu"), directory=tmp_path)
+    assert "Gamma\n4 6 1" in (tmp_path / "KPOINTS").read_text()
+
+
+def test_a_killed_build_goes_on(build, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TROUBLE", "kill")
+        command = [sys.executable, "-m", "pytest_cleavage.cli", "build", *WITH_DFT.split()]
+        assert subprocess.run(command).returncode == -9
+    assert not Path("set.extxyz").exists()
+    status, text = build(WITH_DFT)
+    assert status == 0 and "3 of 6 are saved" in text
+    assert calls()[1:] == MESHES[3:]  # after one repeat, as a check
+    build(WITH_DFT.replace("set.", "whole."))
+    assert Path("set.extxyz").read_text() == Path("whole.extxyz").read_text()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [
+        ("raise", "no convergence"),
+        ("flag", "did not converge"),
+        ("nan", "is nan"),
+        ("crash", "died"),
+    ],
+)
+def test_a_failure_is_reported_and_never_stored(build, monkeypatch, trouble, reason):
+    monkeypatch.setenv("TROUBLE", trouble)
+    status, text = build(WITH_DFT)
+    assert status == 1 and reason in text.split("  Cu/1,1,0/0: ")[1]
+    assert calls() == MESHES and not Path("set.extxyz").exists()
+    assert build(f"{WITH_DFT} --skip-failed")[0] == 0
+    assert calls()[1:] == [MESHES[3]] and len(slabs()) == 2
+
+
+def test_saved_results_serve_only_the_same_calculator_and_structures(build, monkeypatch):
+    again = f"{WITH_DFT} --overwrite"
+    build(again)
+    build(f"{again} --vacuum 9")
+    assert calls()[1:] == MESHES[1::2]
+    build(f"{again} --k-length 20")
+    assert len(calls()) == 6
+    with monkeypatch.context() as patch:
+        patch.setenv("CUTOFF", "500")
+        assert "are not used" in build(again)[1]
+        assert calls() == MESHES
+    build(again)
+    assert len(calls()) == 1, "the first results were lost"
+    Path("dft.py").write_text(FACTORY + "EDITED = True\n")
+    build(again)
+    assert calls() == MESHES
+
+
+def test_a_change_that_shows_only_in_the_energies_is_refused(build, monkeypatch):
+    build(WITH_DFT)
+    before = Path("set.extxyz").read_text()
+    monkeypatch.setenv("SCALE", "1.1")
+    status, text = build(f"{WITH_DFT} --overwrite --max-index 2")
+    assert status == 2 and "The calculator has changed" in text
+    assert Path("set.extxyz").read_text() == before
+
+
+def test_a_set_is_not_overwritten_unasked(build):
+    Path("set.extxyz").write_text("mine")
+    status, text = build(WITH_DFT)
+    assert status == 2 and "--overwrite" in text
+    assert Path("set.extxyz").read_text() == "mine" and not calls()
+
+
+def test_polymorphs_get_their_own_names_and_a_repeated_crystal_counts_once(build):
+    bulk("Cu", a=3.6, cubic=True).write("POSCAR")
+    ase.io.write("more.extxyz", [bulk("Cu", "bcc", a=2.9), bulk("Cu", a=3.7), bulk("Al")])
+    assert build(f"Cu.cif POSCAR more.extxyz {WITH_EMT}")[0] == 0
+    names = [slab.info["mpid"] for slab in slabs()]
+    assert names[::3] == ["Cu-sg225", "Cu-sg229", "Cu-sg225-2", "Al"] and len(names) == 12
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (f"none.cif {WITH_EMT}", "There is no file none.cif"),
+        (f"dft.py {WITH_EMT}", "ASE cannot read dft.py"),
+        (f"slab.vasp {WITH_EMT}", "12.0 Å of vacuum"),
+        (f"molecule.xyz {WITH_EMT}", "not periodic"),
+        (f"overlap.vasp {WITH_EMT}", "less than 0.5 Å apart"),
+        (f"alloy.cif {WITH_EMT}", "partly occupied"),
+        (f"core --only AlNl {WITH_EMT}", "Did you mean AlNi"),
+        (f"core --only CaSi --max-index 6 --thickness 200 {WITH_EMT}", "the limit is 2,000"),
+        (WITH_EMT, "needs CRYSTAL"),
+        (f"Cu.cif {WITH_EMT} --format vasp", "does not take --format"),
+        ("Cu.cif --calculator gpaw -o set.json", "name it set.extxyz"),
+        ("Cu.cif --calculator gpow -o set.extxyz", "Did you mean gpaw"),
+        (WITH_DFT.replace("make", "spaced"), "Leave out `kspacing`"),
+    ],
+)
+def test_bad_input_is_named(build, arguments, message):
+    fcc111("Cu", (1, 1, 3), vacuum=6, periodic=True).write("slab.vasp")
+    Atoms("N2", [(0, 0, 0), (0, 0, 1.1)]).write("molecule.xyz")
+    (bulk("Cu") + Atoms("Cu", [(0, 0, 0.1)])).write("overlap.vasp")
+    Path("alloy.cif").write_text(Path("Cu.cif").read_text().replace("1.0000\n", "0.5000\n"))
+    status, text = build(arguments)
+    assert status == 2 and message in text
+    assert not Path("set.extxyz").exists()
