@@ -1,0 +1,32 @@
+"""Where the training-set commands write, and the look of their tables."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tabulate import tabulate
+
+from pytest_cleavage import files
+from pytest_cleavage.data.inputs import XYZ, kind
+from pytest_cleavage.errors import CleavageError
+
+
+def check_target(target: Path | None, sources: Iterable[Path | None], force: bool) -> None:
+    """Refuse, before any work is done, to write over an input or, unasked, any other file."""
+    if target is None or not target.is_file():
+        return
+    for source in filter(None, sources):
+        in_folder = source.resolve() in target.resolve().parents and kind(target) in XYZ
+        if in_folder or target.samefile(source):
+            raise CleavageError(f"{target} is an input, which is never overwritten.")
+    if not force:
+        raise CleavageError(f"{target} exists. Name another file, or replace it with --force.")
+
+
+def write_json(path: Path, value: object) -> None:
+    files.write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    alignment = ("left", *["right"] * (len(headers) - 1))
+    return tabulate(rows, headers, colalign=alignment, disable_numparse=True)
