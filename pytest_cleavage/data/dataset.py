@@ -72,14 +72,25 @@ class Table:
         return self["id"].tolist()
 
     @functools.cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each group."""
+        names = self["group"]
+        return np.flatnonzero(np.r_[len(names) > 0, names[1:] != names[:-1]])
+
+    @functools.cached_property
+    def group_numbers(self) -> np.ndarray:
+        """The group of each row."""
+        return np.searchsorted(self.starts, np.arange(len(self)), side="right") - 1
+
+    @functools.cached_property
     def groups(self) -> list[np.ndarray]:
         """The row numbers of each group."""
-        names = self["group"]
-        starts = np.flatnonzero(names[1:] != names[:-1]) + 1
-        return np.split(np.arange(len(self)), starts) if len(self) else []
+        return np.split(np.arange(len(self)), self.starts)[1:]
 
     def take(self, rows: np.ndarray) -> Table:
         """Some rows, by sorted row numbers or a mask. The digest stays the whole set's."""
+        if rows.dtype == bool and rows.all():
+            return self  # What was worked out for this table is then not worked out again.
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Table(self.name, self.digest, columns, self.notes, self.published)
 

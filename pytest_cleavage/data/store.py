@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from pytest_cleavage.structure import Structure
 
 #: Raise this when a reader or the conversion changes what is stored.
 LAYOUT = 1
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def _structures(rows: Sequence[Row]) -> dict[str, np.ndarray]:
     reduced: list[Structure] = []
     twin: list[int] = []
     is_bulk: list[bool] = []
-    for _, group in itertools.groupby(_with_progress(rows), lambda row: row.group):
+    for _, group in itertools.groupby(with_progress(rows, "Reducing"), lambda row: row.group):
         primitives: dict[object, Structure] = {}  # Terminations repeat their plane's bulk.
         bulks = []
         for structure, _weight, bulk in (term for row in group for term in row.terms):
@@ -128,10 +131,10 @@ def _structures(rows: Sequence[Row]) -> dict[str, np.ndarray]:
     }
 
 
-def _with_progress(rows: Sequence[Row]) -> Iterable[Row]:
+def with_progress(rows: Iterable[T], doing: str) -> Iterable[T]:
     from tqdm import tqdm
 
-    return tqdm(rows, desc="Reducing cells", unit=" rows", delay=3, mininterval=2, leave=False)
+    return tqdm(rows, desc=doing, unit=" rows", delay=3, mininterval=2, leave=False)
 
 
 def _digest(columns: dict[str, np.ndarray], arrays: dict[str, np.ndarray]) -> str:

@@ -1,13 +1,13 @@
 """A loaded model on a data set: probe it, choose the path, and turn rows into values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pytest_cleavage.data.dataset import Dataset
 from pytest_cleavage.engine import probes
-from pytest_cleavage.engine.batch import Batcher
+from pytest_cleavage.engine.batch import Answer, Batcher
 from pytest_cleavage.models.process import ModelProcess
 from pytest_cleavage.models.spec import BATCH, ENERGY_ONLY, PRIMITIVE, SHARED_BULK
 from pytest_cleavage.structure import Structure
@@ -21,12 +21,17 @@ class Evaluated:
 
     predictions: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
-    #: Rows left out for an element that the model lacks, and those elements.
+    #: The failures that are due to elements that the model lacks, and those elements.
     lacking: dict[str, list[str]] = field(default_factory=dict)
     #: The time of each row's own structure.
     seconds: dict[str, float] = field(default_factory=dict)
     #: The time of every structure computed, bulks included.
     samples: list[float] = field(default_factory=list)
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """The failures that nothing can excuse."""
+        return {row: why for row, why in self.failures.items() if row not in self.lacking}
 
 
 class Engine:
@@ -62,6 +67,7 @@ class Engine:
             name = str(self._dataset.table["id"][row])
             if lacking := self._lacking(str(self._dataset.table["elements"][row]).split()):
                 done.lacking[name] = lacking
+                done.failures[name] = f"the model lacks {', '.join(lacking)}"
                 continue
             sums[name] = []
             for index, weight in self._dataset.terms(row):
@@ -76,7 +82,9 @@ class Engine:
         for name, terms in sums.items():
             for place, _, index in terms:
                 if problem := answers[place].problem:
-                    done.failures[name] = "its bulk: " * bool(self._dataset.is_bulk[index]) + problem
+                    done.failures[name] = (
+                        "its bulk: " * bool(self._dataset.is_bulk[index]) + problem
+                    )
                     break
             else:
                 value = sum(weight * answers[place].energy for place, weight, _ in terms)
@@ -87,6 +95,10 @@ class Engine:
                     done.failures[name] = f"the value is {value:g}"
         done.samples = [answer.seconds for answer in answers if answer.problem is None]
         return done
+
+    def answers(self, structures: Sequence[Structure]) -> list[Answer]:
+        """Energies of structures from outside the data set, each in the cell that it has."""
+        return self._batcher.run(structures, self.shortcuts)
 
     def _stand_in(self, index: int) -> tuple[Structure, float]:
         """The structure to compute for a stored one, and how many of it the stored one holds."""

@@ -22,7 +22,13 @@ from pytest_cleavage.structure import Structure
 
 # glibc otherwise returns each large tensor to the kernel, and faults it in again for the next.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
-_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_THREADS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "PJRT_NPROC",
+    "TF_NUM_INTRAOP_THREADS",
+)
 
 
 class ModelError(Exception):
@@ -95,7 +101,13 @@ class ModelProcess:
         ours, theirs = Pipe()
         server = Path(__file__).with_name("server.py")
         arguments = [str(server), str(theirs.fileno()), str(os.getpid())]
-        environment = {**_MALLOC, "XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}
+        jax = {
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Workers may share a GPU.
+            # Keyed by the compiled program, so changed code is compiled again.
+            "JAX_COMPILATION_CACHE_DIR": str(files.cache_dir("jax")),
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+        environment = {**_MALLOC, **jax, **os.environ}
         environment |= dict.fromkeys(_THREADS, str(self.placement.threads))
         environment |= {"CUDA_VISIBLE_DEVICES": self.placement.gpu, "PYTHONUNBUFFERED": "1"}
         with theirs:

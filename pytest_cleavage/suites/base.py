@@ -9,6 +9,7 @@ import numpy as np
 from pytest_cleavage.data.dataset import Dataset, Source, Table
 
 Metrics = dict[str, float | None]
+Intervals = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Metric:
         return {"lower": value, "higher": -value, "nearer zero": abs(value)}[self.better]
 
     def show(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.{self.digits}f}"
+        return "-" if value is None else f"{value:z.{self.digits}f}"
 
     def quantity(self, value: float | None) -> str:
         return f"{self.show(value)}{'' if self.unit in ('', '%') else ' '}{self.unit}"
@@ -69,6 +70,16 @@ class Suite:
     def details(self, table: Table, old: np.ndarray, new: np.ndarray) -> list[str]:
         """Lines that help to explain a failure, besides the rows that moved most."""
         return []
+
+    def slices(self, table: Table) -> Mapping[str, np.ndarray]:
+        """Masks of rows by name, which a limit or a tolerance can be put on."""
+        return {}
+
+    def intervals(
+        self, table: Table, new: np.ndarray, old: np.ndarray | None
+    ) -> tuple[Intervals, Intervals]:
+        """95% intervals of the metrics, and of their change from `old`."""
+        return {}, {}
 
     def findings(self, table: Table, values: np.ndarray) -> Sequence[str]:
         """Lines for the summary of any run, passed or not."""

@@ -1,0 +1,29 @@
+"""`pytest-cleavage report`: reports from saved results."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from pytest_cleavage.report import outputs
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("report", help="show saved results, or write them as a report")
+    parser.add_argument(
+        "results", nargs="*", type=Path, help="--cleavage-json files (default: the last run)"
+    )
+    outputs.add_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from pytest_cleavage.gate import results
+    from pytest_cleavage.report import terminal
+
+    outputs.check_distinct(vars(options), options.results)
+    if options.results:
+        saved = results.read_together(options.results)
+    else:
+        saved = results.read_last(results.project_root())
+    print("\n".join(terminal.summary(saved.runs)))
+    outputs.write(saved, vars(options))

@@ -1,0 +1,106 @@
+"""A cleavage set's files as records of one shape, whatever their format. Nothing is judged here."""
+
+import csv
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from pytest_cleavage.data import inputs, xyz
+from pytest_cleavage.data.json_rows import json_rows
+from pytest_cleavage.errors import CleavageError
+
+MOST_ATOMS = 5_000
+
+#: Each field's spellings, in lower case. The first that a record has is used.
+FIELDS = {
+    "material": ("mpid", "material_id"),
+    "miller": ("miller",),
+    "term": ("term",),
+    "reference": ("ref_cleavage_energy", "cleavage_energy_dft", "cleavage_energy"),
+    "unit": ("ref_unit",),
+    "area": ("area_slab", "area"),
+    "slab": ("structure_slab", "slab"),
+    "bulk": ("structure_bulk", "bulk"),
+    "labelled_by": ("labelled_by",),
+}
+
+
+class Record(NamedTuple):
+    where: str
+    fields: dict[str, Any]
+
+
+def kinds(path: Path) -> tuple[str, ...]:
+    """The suffixes that are read. A folder or a zip holds extxyz, and its other files are not."""
+    return inputs.XYZ if path.is_dir() or inputs.kind(path) == ".zip" else tuple(_READERS)
+
+
+def records(path: Path) -> Iterator[Record]:
+    for name, opened in inputs.texts(path, kinds(path)):
+        with opened as text:
+            yield from _READERS[inputs.kind(name)](name, text)
+
+
+def _fields(row: Mapping[str, Any]) -> dict[str, Any]:
+    folded = {"_".join(key.lower().split()): value for key, value in row.items()}
+    return {
+        field: folded[spelling]
+        for field, spellings in FIELDS.items()
+        for spelling in reversed(spellings)
+        if spelling in folded
+    }
+
+
+def _from_json(name: str, text: IO[str]) -> Iterator[Record]:
+    for number, row in enumerate(json_rows(name, text), 1):
+        if not isinstance(row, dict):
+            raise CleavageError(f"{name}, row {number}: expected an object with named fields.")
+        yield Record(f"{name}, row {number}", _fields(row))
+
+
+def _from_csv(name: str, text: IO[str]) -> Iterator[Record]:
+    csv.field_size_limit(1 << 26)
+    # Spreadsheets put titles above the header, and separate by what the locale says.
+    above = 0
+    for header in itertools.islice(text, 20):
+        delimiter = max(",;\t|", key=header.count)
+        names = next(csv.reader([header], delimiter=delimiter), [])
+        found = _fields(dict.fromkeys(names))
+        if "miller" in found:
+            break
+        above += 1
+    else:
+        raise CleavageError(f"{name} has no header with a `miller` column.")
+    if "bulk" not in found:
+        raise CleavageError(
+            f"{name} has no bulk cells, without which there is no cleavage energy. "
+            "Add them in a column `bulk` or `structure_bulk`."
+        )
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            where = f"{name}, line {above + 1 + reader.line_num}"
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise CleavageError(f"{where}: {len(cells)} cells under {len(names)} headings.")
+            if any(cell.strip() for cell in cells):
+                yield Record(where, _fields(dict(zip(names, cells, strict=False))))
+    except csv.Error as error:
+        raise CleavageError(f"{name}, line {above + 1 + reader.line_num}: {error}.") from error
+
+
+def _from_xyz(name: str, text: IO[str]) -> Iterator[Record]:
+    frames = xyz.frames(name, text, MOST_ATOMS)
+    for slab in frames:
+        bulk = next(frames, None)
+        if bulk is None:
+            raise CleavageError(f"{slab.where}: no bulk follows. Slabs and bulks come in turn.")
+        yield Record(slab.where, _fields(slab.info) | {"slab": slab, "bulk": bulk})
+
+
+_READERS: dict[str, Callable[[str, IO[str]], Iterator[Record]]] = {
+    ".json": _from_json,
+    ".csv": _from_csv,
+    ".tsv": _from_csv,
+    **dict.fromkeys(inputs.XYZ, _from_xyz),
+}

@@ -1,0 +1,107 @@
+"""The values in a record, in each of their spellings. Every function raises ValueError."""
+
+import ast
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+from ase.data import atomic_numbers
+
+from pytest_cleavage.data.records import MOST_ATOMS
+from pytest_cleavage.data.xyz import Frame
+from pytest_cleavage.structure import Structure
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or str(value).strip().lower() in ("", "nan")
+
+
+def number(value: Any, what: str) -> float:
+    if is_missing(value):
+        raise ValueError(f"the {what} is missing")
+    try:
+        result = float(str(value).replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        hint = " (write it with a decimal point)" if "," in str(value) else ""
+        raise ValueError(f"the {what} {str(value)[:40]!r} is not a number{hint}") from None
+    if not math.isfinite(result):
+        raise ValueError(f"the {what} is {result}")
+    return result
+
+
+def whole(value: Any, what: str) -> int:
+    result = number(value, what)
+    if not result.is_integer():
+        raise ValueError(f"the {what} {value!r} is not a whole number")
+    return int(result)
+
+
+def miller(value: Any) -> tuple[int, ...]:
+    """Three indices from `m1-10`, `1-10`, `(1, -1, 0)`, a list, or `"001"` read as a number."""
+    if is_missing(value):
+        raise ValueError("the Miller index is missing")
+    text = str(value).lower().replace("\N{MINUS SIGN}", "-").removeprefix("_json")
+    text = re.sub(r"""[][(){}"',]|\.0+\b""", " ", text).strip().removeprefix("m")
+    if re.fullmatch(r"[0-9]{1,2}", text):
+        text = text.zfill(3)
+    tokens = text.split() if " " in text.strip() else re.findall(r"[-+]?.", text.strip())
+    indices = [int(token) for token in tokens if re.fullmatch(r"[-+]?[0-9]{1,3}", token)]
+    if len(indices) == len(tokens) == 4 and sum(indices[:3]) == 0:  # Miller-Bravais
+        del indices[2], tokens[2]
+    if len(indices) != 3 or len(tokens) != 3 or not any(indices):
+        raise ValueError(f'{str(value)[:40]!r} is not a Miller index; write it as "1 -1 0"')
+    return tuple(indices)
+
+
+def structure(value: Any, what: str) -> tuple[Structure, list[bool]]:
+    """A structure, and along which of its cell vectors it is periodic."""
+    if not isinstance(value, dict | Frame) and is_missing(value):
+        raise ValueError(f"the {what} is missing")
+    try:
+        if isinstance(value, Frame):
+            made, pbc = value.structure(), value.pbc
+        else:
+            made, pbc = _from_pymatgen(_literal(value) if isinstance(value, str) else value)
+        if not (np.isfinite(made.positions).all() and np.isfinite(made.cell).all()):
+            raise ValueError("a coordinate is not finite")
+    except ValueError as error:
+        raise ValueError(f"the {what} cannot be read: {error}") from None
+    except (LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError):
+        raise ValueError(f"the {what} is not a whole pymatgen structure") from None
+    return made, pbc
+
+
+def _literal(text: str) -> Any:
+    """JSON or a Python repr. Nothing in it is run."""
+    as_json = text.replace("'", '"').replace("True", "true").replace("False", "false")
+    try:  # Twenty times faster than literal_eval, and enough for most reprs.
+        return json.loads(as_json.replace("None", "null").replace("(", "[").replace(")", "]"))
+    except ValueError:
+        pass
+    try:
+        return json.loads(text)
+    except ValueError:
+        return ast.literal_eval(text.strip())
+
+
+def _from_pymatgen(fields: Any) -> tuple[Structure, list[bool]]:
+    # Read by hand: pymatgen's decoder imports whatever module the file names, and is slow.
+    sites = fields["sites"]
+    if not 0 < len(sites) <= MOST_ATOMS:
+        raise ValueError(f"it has {len(sites):,} atoms; the limit is {MOST_ATOMS:,}")
+    cell = np.array(fields["lattice"]["matrix"], dtype=float).reshape(3, 3)
+    numbers = []
+    for site in sites:
+        species = site["species"]
+        if len(species) != 1 or float(species[0].get("occu", 1)) != 1:
+            raise ValueError("a site is only partly occupied")
+        if species[0]["element"] not in atomic_numbers:
+            raise ValueError(f"{species[0]['element']!r} is not an element")
+        numbers.append(atomic_numbers[species[0]["element"]])
+    fractional = np.array([site["abc"] for site in sites], dtype=float).reshape(len(sites), 3)
+    # Not a matrix product, whose last bit, and with it the digest, varies with the processor.
+    positions = (fractional[:, :, None] * cell).sum(axis=1)
+    a, b, c = map(bool, fields["lattice"].get("pbc", [True] * 3))
+    return Structure(np.array(numbers, np.uint8), positions, cell), [a, b, c]
