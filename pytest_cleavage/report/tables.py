@@ -49,6 +49,11 @@ def milliseconds(run: Run) -> float | None:
     return 1000 * statistics.fmean(seconds.values()) if seconds else None
 
 
+def has_published(run: Run) -> bool:
+    """Whether the run is on the very slabs of the paper's Table 2."""
+    return run.table.published and not run.sample and not run.part
+
+
 def ranking(group: Sequence[Judged], with_published: bool = False) -> TextTable:
     first = group[0][0]
     suite = first.suite
@@ -60,7 +65,7 @@ def ranking(group: Sequence[Judged], with_published: bool = False) -> TextTable:
         rows.append(
             _row(suite, "(mean value)", mean_baseline(first.table), {"parameters": 1}, None)
         )
-    if with_published and first.table.published and not first.sample and not first.part:
+    if with_published and has_published(first):
         for row in sorted(published.rows().values(), key=lambda row: row["mape"]):
             rows.append(_row(suite, f"{row['name']} (published)", row, row, row["ms"]))
     metrics = suite.metrics.values()

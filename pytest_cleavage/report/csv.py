@@ -1,0 +1,98 @@
+"""One row for each slab and model, with all its labels."""
+
+import csv
+import io
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pytest_cleavage.data.dataset import Table
+from pytest_cleavage.gate.run import Run
+from pytest_cleavage.gate.verdict import Judged, Verdict
+from pytest_cleavage.suites import accuracy, stability
+
+_FIRST = ("suite", "data", "model", "id", "status", "unit", "prediction", "reference", "error")
+#: Where a spreadsheet would begin a formula. In some locales a cell also starts at a semicolon.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])')
+#: Names such as 001, 1e-4 and 3-5, which it would turn into numbers or dates.
+_NUMBER = re.compile(r"(?!(?:0|[1-9]\d{0,10})$)[\d.(][-+\d.:/%eE() ]*")
+
+
+def render(judged: Sequence[Judged]) -> str:
+    runs = [_columns(run, verdict) for run, verdict in judged]
+    names = dict.fromkeys([*_FIRST, *(name for columns in runs for name in columns)])
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(names)
+    for (run, _), columns in zip(judged, runs, strict=True):
+        blank = [None] * len(run.table)
+        elsewhere = set(run.missing if run.part else ())
+        rows = zip(*(columns.get(name, blank) for name in names), strict=True)
+        writer.writerows(
+            cells for row, cells in zip(run.table.ids, rows, strict=True) if row not in elsewhere
+        )
+    return text.getvalue()
+
+
+def _columns(run: Run, verdict: Verdict) -> dict[str, list[Any]]:
+    table, measured = run.table, run.measured
+    values, old = table.values(measured.predictions), table.values(verdict.baseline_predictions)
+    unit = unicodedata.normalize("NFKD", run.suite.unit).encode("ascii", "ignore").decode()
+    shared = {"suite": run.suite_name, "data": table.name, "model": run.model, "unit": unit}
+    columns: dict[str, Any] = {
+        **{name: np.full(len(table), text) for name, text in shared.items()},
+        "status": np.array(list(_statuses(run))),
+        "prediction": values,
+        "error": (values - table["reference"]).round(6),
+        "baseline": old,
+        "change": (values - old).round(6),
+        "ms": (1000 * table.values(measured.seconds)).round(4),
+        **{name: column for name, column in table.columns.items() if name != "cost"},
+    }
+    if run.suite_name == "cleavage":
+        columns |= _cleavage_columns(table, values)
+    columns["failure"] = np.array([measured.failures.get(row, "") for row in table.ids], object)
+    return {name: _cells(column) for name, column in columns.items()}
+
+
+def _statuses(run: Run) -> Iterator[str]:
+    scored, measured = set(run.scored[0].ids), run.measured
+    for row in run.table.ids:
+        if row in scored:
+            yield "scored"
+        elif row in measured.lacking or row in measured.predictions:
+            yield "lacking"
+        else:
+            yield "failed" if row in measured.failures else "not run"
+
+
+def _cleavage_columns(table: Table, values: np.ndarray) -> dict[str, np.ndarray]:
+    known = np.isfinite(values)
+    # A list in brackets is a date or a number in no locale, which cannot be said of (110) or 1,1,0.
+    millers, which = np.unique(table["miller"], return_inverse=True)
+    listed = [json.dumps([int(index) for index in miller.split(",")]) for miller in millers]
+    return {
+        "miller": np.array(listed)[which],
+        "ape": accuracy.ape(table, values).round(4),
+        "lowest_in_reference": stability.lowest(table, table["reference"]),
+        "lowest_in_prediction": known & stability.lowest(table, np.where(known, values, np.inf)),
+    }
+
+
+def _cells(column: np.ndarray) -> list[Any]:
+    cells = column.tolist()
+    if column.dtype.kind == "f":
+        return [value if math.isfinite(value) else None for value in cells]
+    if column.dtype.kind in "UO":
+        guarded = {text: _as_text(text) for text in set(cells)}
+        return [guarded[text] for text in cells]
+    return cells
+
+
+def _as_text(text: str) -> str:
+    return f"'{text}" if _NUMBER.fullmatch(text) else _FORMULA.sub("'", text)
