@@ -21,8 +21,9 @@ HEIGHTS = (
 )
 
 MARGIN = 0.05  # eV
-#: A dip further out than this, in Å, is no bond, and must not hide a wall behind it.
-BOND = 3.0
+#: Real bonds on top are under 2.1 Å. A dip beyond this is none, and must not hide a wall behind
+#: it: SevenNet-0 holds O at 3.25 Å from W, and is at over +1 eV where the bond should be.
+BOND = 2.4
 LONG_RANGE = 4.0
 #: From best to worst.
 CLASSES = ("binds", "binds behind a barrier", "metastable", "does not bind")
