@@ -52,8 +52,9 @@ def read_shifts(path: Path) -> dict[str, float]:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found: dict[str, object] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found:
             raise CleavageError(f"The file of shifts gives {key!r} twice.")
+        found[key] = value
     return found
 
 
