@@ -20,6 +20,8 @@ class Adapter:
     cpu_batch_edges = 2_000
     #: Time spent compiling so far, which timings leave out.
     warmup_seconds = 0.0
+    #: Whether the precision comes with a checkpoint, so that other weights may have another.
+    weights_set_dtype = False
 
     def __init__(self, calculator: Any) -> None:
         self.calculator = calculator
@@ -51,8 +53,8 @@ class Adapter:
         """The elements that the model knows, if it says."""
         return None
 
-    def identity(self) -> dict[str, str | None]:
-        """Any of `weights` (a hash), `head` and `dtype`, as loaded."""
+    def identity(self) -> dict[str, Any]:
+        """Any of `weights` (a hash), `head`, `dtype` and `parameters` (a count), as loaded."""
         return {}
 
     def device(self) -> str | None:

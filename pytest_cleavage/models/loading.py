@@ -7,7 +7,6 @@ import importlib
 import importlib.metadata
 import importlib.util
 import inspect
-import shlex
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -19,18 +18,15 @@ from ase.data import chemical_symbols
 from pytest_cleavage.errors import CleavageError
 from pytest_cleavage.models import gpu
 from pytest_cleavage.models.adapter import Adapter
+from pytest_cleavage.models.installed import is_installed
 from pytest_cleavage.models.spec import Family, ModelInfo, ModelSpec
 
 
 def load(spec: ModelSpec, families: Mapping[str, Family], device: str) -> tuple[Adapter, ModelInfo]:
     """`device` is `cpu`, `cuda`, or `auto` for a GPU that is used if the framework sees it."""
     family = families[spec.family] if spec.family else None
-    if family and importlib.util.find_spec(family.module) is None:
-        command = shlex.join([sys.executable, "-m", "pip", "install", *family.requirements])
-        raise CleavageError(
-            f"The package {family.module} is not installed. Run\n  {command}\n"
-            "or add --cleavage-isolate, or name another interpreter with --cleavage-python."
-        )
+    if family and not is_installed(family.module):
+        raise _needs_install(family, f"The package {family.module} is not installed.")
     target = gpu.settle(device, family.framework if family else None)
     if spec.factory:
         factory = _import_factory(spec.factory)
@@ -44,10 +40,13 @@ def load(spec: ModelSpec, families: Mapping[str, Family], device: str) -> tuple[
     target = adapter.device() or target
     if device == "cuda" and target != "cuda":
         raise CleavageError(f"A GPU was asked for, but the model was put on the {target}.")
+    provenance = _provenance(spec, adapter, family)
+    if not spec.factory:
+        _check_honoured(spec, adapter, provenance)
     numbers = adapter.atomic_numbers()
     elements = spec.elements or (numbers and [chemical_symbols[number] for number in numbers])
     return adapter, ModelInfo(
-        provenance=_provenance(spec, adapter, family),
+        provenance=provenance,
         shortcuts=frozenset(adapter.shortcuts if spec.shortcuts is None else spec.shortcuts),
         elements=frozenset(map(str, elements)) if elements else None,
         device=target,
@@ -58,7 +57,25 @@ def load(spec: ModelSpec, families: Mapping[str, Family], device: str) -> tuple[
 
 def _adapter_class(family: Family) -> type[Adapter]:
     module, _, name = family.adapter.partition(":")
-    return getattr(importlib.import_module(f"pytest_cleavage.models.families.{module}"), name)
+    try:
+        return getattr(importlib.import_module(f"pytest_cleavage.models.families.{module}"), name)
+    except ImportError as error:
+        raise _needs_install(family, f"{family.module} does not fit here: {error}.") from error
+
+
+def _needs_install(family: Family, problem: str) -> CleavageError:
+    return CleavageError(
+        f"{problem} Run\n  {family.install_command(sys.executable)}\n"
+        "or add --cleavage-isolate, or name another interpreter with --cleavage-python."
+    )
+
+
+def _check_honoured(spec: ModelSpec, adapter: Adapter, loaded: Mapping[str, Any]) -> None:
+    """Some loaders ignore a setting that their family does not have."""
+    if spec.head and loaded["head"] is None and spec.head.lower() != "default":
+        raise CleavageError(f"These weights have no heads, so none is called {spec.head!r}.")
+    if spec.dtype and loaded["dtype"] != spec.dtype and not adapter.weights_set_dtype:
+        raise CleavageError(f"This family runs in {loaded['dtype']}, not in {spec.dtype}.")
 
 
 def _import_factory(reference: str) -> Callable[..., Any]:
@@ -111,9 +128,10 @@ def _adapt(
     patched = {"calculate", "get_potential_energy", "get_property"} & set(vars(made))
     for family in families.values():
         if exact in family.calculators and not patched:
-            kind = _adapter_class(family)
-            if kind.understands(made):
-                return kind(made), family
+            with suppress(CleavageError):  # A release that the adapter does not fit runs plain.
+                kind = _adapter_class(family)
+                if kind.understands(made):
+                    return kind(made), family
     return Adapter(made), None
 
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import functools
 import re
 import shutil
+import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tomllib
 from ase.data import atomic_numbers
 
 from pytest_cleavage.errors import CleavageError, nearest
 from pytest_cleavage.models.spec import SHORTCUTS, Family, ModelSpec
+
+GATED_ADVICE = "accept their licence on huggingface.co and set HF_TOKEN."
 
 _TEXT_KEYS = "family factory checkpoint head dtype python training licence guess".split()  # noqa: SIM905
 _KEYS: dict[str, type] = {
@@ -91,9 +93,7 @@ def explain_failed_load(spec: ModelSpec, reason: str) -> str:
     if own_weights or "pip install" in reason:
         return message
     if spec.gated:
-        message += (
-            "\nIts weights are gated: accept their licence on huggingface.co and set HF_TOKEN."
-        )
+        message += f"\nIts weights are gated: {GATED_ADVICE}"
     return f"{message}\nIf the weights cannot be downloaded here, use --cleavage-checkpoint=PATH."
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,19 @@ class Family:
     calculators: list[str]  # the makers' classes that the adapter understands, by full name
     requirements: list[str]  # what pip needs to run it
     framework: str = "torch"
-    python: str = ">=3.11"  # the versions that an isolated environment may have
+    python: str = ">=3.11,<3.14"  # the versions that an isolated environment may have
+    extensions: list[str] = field(default_factory=list)  # built after those, against their torch
+
+    def install_steps(self) -> list[list[str]]:
+        """The arguments of each `pip install` in turn."""
+        # A cached build of an extension may be for another torch.
+        compiling = ["--no-build-isolation", "--no-cache-dir", *self.extensions]
+        return [self.requirements, compiling] if self.extensions else [self.requirements]
+
+    def install_command(self, python: str) -> str:
+        pip = [python, "-m", "pip", "install"]
+        command = " && ".join(shlex.join(pip + step) for step in self.install_steps())
+        return command if self.python == Family.python else f"{command}  # Python {self.python}"
 
 
 @dataclass(frozen=True)

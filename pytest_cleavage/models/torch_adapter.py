@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
+from ase import Atoms
 
 from pytest_cleavage.models.adapter import Adapter
 
@@ -16,7 +19,7 @@ class TorchAdapter(Adapter):
     module: Any
     head: str | None = None
 
-    def identity(self) -> dict[str, str | None]:
+    def identity(self) -> dict[str, Any]:
         # Hashing what was loaded, not a file, also covers factories and makers' caches.
         digest = hashlib.sha256()
         for name, tensor in sorted(self.module.state_dict().items()):
@@ -24,13 +27,50 @@ class TorchAdapter(Adapter):
                 digest.update(name.encode())
                 digest.update(tensor.detach().cpu().double().numpy().tobytes())
         dtype = str(next(self.module.parameters()).dtype).removeprefix("torch.")
-        return {"weights": digest.hexdigest(), "head": self.head, "dtype": dtype}
+        count = sum(parameter.numel() for parameter in self.module.parameters())
+        weights = digest.hexdigest()
+        return {"weights": weights, "head": self.head, "dtype": dtype, "parameters": count}
 
     def device(self) -> str:
         return next(self.module.parameters()).device.type
 
     def free_memory(self) -> None:
         torch.cuda.empty_cache()
+
+
+class SeededAdapter(TorchAdapter):
+    """For a model that draws random edge frames: no energy depends on the calls before it."""
+
+    def plain(self, atoms: Atoms) -> float:
+        torch.manual_seed(0)
+        return super().plain(atoms)
+
+    def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
+        torch.manual_seed(0)
+        return self.seeded_forward(structures)
+
+    def seeded_forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
+        raise NotImplementedError
+
+
+@contextmanager
+def switched_off(owners: Iterable[Any], *flags: str) -> Iterator[None]:
+    """Clear these flags wherever they are set, and set them again for the calculator."""
+    were_set = [(o, flag) for o in owners for flag in flags if vars(o).get(flag) is True]
+    try:
+        for owner, flag in were_set:
+            setattr(owner, flag, False)
+        yield
+    finally:
+        for owner, flag in were_set:
+            setattr(owner, flag, True)
+
+
+def download_folder() -> Path:
+    """PyTorch's own cache, for the packages that have none."""
+    folder = Path(torch.hub.get_dir(), "checkpoints")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def totals(atom_energies: Any, sizes: Sequence[int]) -> list[float]:
