@@ -1,0 +1,93 @@
+"""`pytest-cleavage models`: each model, and whether it can run here."""
+
+import argparse
+import functools
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.models import installed, registry
+from pytest_cleavage.models.environments import built_python
+from pytest_cleavage.models.spec import ModelSpec
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser("models", help="list the models, and whether each can run here")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="show all that is known of these")
+    parser.add_argument("--python", metavar="PATH", help="ask about this interpreter instead")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    here = Path.cwd()
+    root = next((at for at in (here, *here.parents) if (at / "pyproject.toml").is_file()), here)
+    known = registry.known_models(root)
+    python = registry.interpreter(options.python, here) if options.python else None
+    specs = [registry.resolve(name, known, here) for name in options.names] or known.values()
+    states = [(spec, *_state(spec, python, root)) for spec in specs]
+    if options.names:
+        print("\n\n".join(_details(*state) for state in states))
+        return
+    rows = [
+        [spec.name, spec.family or "factory", state, spec.licence, spec.training]
+        for spec, state, _ in states
+    ]
+    _print_table([["model", "family", "runs here", "licence", "trained on"], *rows])
+    if fixes := {(spec.family, fix): None for spec, _, fix in states if fix}:
+        print("\nTo run the others, add --cleavage-isolate, or install a family (some clash):")
+        _print_table([[f"  {family}", fix] for family, fix in fixes])
+    if any(spec.gated for spec in specs):
+        print(f"\nGated weights: {registry.GATED_ADVICE}")
+
+
+def _state(spec: ModelSpec, python: str | None, root: Path) -> tuple[str, str]:
+    """Whether the model can run, and if not, the command that installs its package."""
+    gated = ", gated" * spec.gated
+    try:
+        python = python or registry.interpreter(spec.python or sys.executable, root)
+    except CleavageError:
+        return f"no: no Python at {spec.python}", ""
+    if spec.family is None:
+        return "if its factory does", ""
+    family = registry.families()[spec.family]
+    if family.module in _modules(python, root):
+        return f"yes{gated}", ""
+    if built_python(spec.family):
+        return f"with --cleavage-isolate{gated}", ""
+    return f"no{gated}", family.install_command(python)
+
+
+@functools.cache
+def _modules(python: str, root: Path) -> list[str]:
+    wanted = [family.module for family in registry.families().values()]
+    command = [python, installed.__file__, *wanted]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise CleavageError(f"{python} does not run as Python. {done.stderr.strip()[-200:]}")
+    return done.stdout.split()
+
+
+def _details(spec: ModelSpec, state: str, fix: str) -> str:
+    facts = {
+        "also called": ", ".join(spec.aliases),
+        "family": spec.family,
+        "factory": spec.factory,
+        "checkpoint": spec.checkpoint,
+        "head": spec.head,
+        "dtype": spec.dtype,
+        "trained on": spec.training,
+        "licence": spec.licence,
+        "variant": spec.guess,
+        "runs here": state,
+        "install": fix,
+        "gated": registry.GATED_ADVICE * spec.gated,
+    }
+    return "\n".join([spec.name, *(f"  {key:<13}{fact}" for key, fact in facts.items() if fact)])
+
+
+def _print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,76 @@
+"""An environment for each family, built once with uv and kept in the cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import uv
+
+from pytest_cleavage import files
+from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.models import registry
+from pytest_cleavage.models.spec import Family, ModelSpec
+
+
+def isolated_python(spec: ModelSpec) -> str:
+    """The interpreter of the environment for this model's family, which is built if need be."""
+    if spec.family is None:
+        raise CleavageError(
+            f"--cleavage-isolate cannot tell what {spec.label} needs. Give it a table under "
+            "[tool.cleavage.models] with its `family`, or with the `python` of its environment."
+        )
+    family = registry.families()[spec.family]
+    folder = _folder(spec.family)
+    with files.lock(folder.name):
+        if built_python(spec.family) is None:
+            slow = " It compiles C++, which takes minutes." * bool(family.extensions)
+            print(f"Building the {spec.family} environment in {folder}.{slow}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                _build(family, folder)
+            except subprocess.CalledProcessError as error:
+                shutil.rmtree(folder, ignore_errors=True)
+                reason = "\n".join(error.stdout.strip().splitlines()[-20:])
+                raise CleavageError(
+                    f"The {spec.family} environment could not be built. uv said:\n{reason}\n"
+                    "Mend that, or name an environment of your own with --cleavage-python."
+                ) from None
+    return str(folder / "bin/python")
+
+
+def built_python(family: str) -> str | None:
+    """The interpreter of a family's environment, if that is whole and its Python is still there."""
+    folder = _folder(family)
+    python = folder / "bin/python"
+    return str(python) if (folder / "complete").exists() and python.exists() else None
+
+
+def _folder(name: str) -> Path:
+    family = registry.families()[name]
+    recipe = files.checksum([family.python, family.install_steps()])
+    return files.cache_dir("environments") / f"{name}-{recipe[:12]}"
+
+
+def _build(family: Family, folder: Path) -> None:
+    _uv("venv", "--no-project", "--python", family.python, str(folder))
+    for step in family.install_steps():
+        _uv("pip", "install", "--python", str(folder / "bin/python"), *step)
+    (folder / "complete").touch()
+
+
+def _uv(*arguments: str) -> None:
+    # The Python that runs the tests is taken if it fits.
+    path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    subprocess.run(
+        [uv.find_uv_bin(), *arguments],
+        cwd="/",  # Away from the pins of the repository under test.
+        env=os.environ | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        check=True,
+    )
