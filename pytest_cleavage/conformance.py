@@ -1,0 +1,111 @@
+"""The check that every adapter must pass: the shortcuts that it declares change no energy."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from ase import Atoms
+from ase.build import bulk, surface
+from ase.data import atomic_numbers, chemical_symbols, covalent_radii
+
+from pytest_cleavage.engine import probes
+from pytest_cleavage.engine.batch import Answer
+from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.models import registry
+from pytest_cleavage.models.adapter import Adapter
+from pytest_cleavage.models.process import ModelProcess, Placement
+from pytest_cleavage.models.spec import BATCH, PRIMITIVE, SHARED_BULK
+from pytest_cleavage.structure import Structure
+
+#: The energies of one request, by the fast path or the plain one.
+Energies = Callable[[Sequence[Structure], bool], Iterable[float]]
+
+# Each way to cut n structures into requests.
+_ALONE = {"one at a time": lambda n: [[i] for i in range(n)]}
+_BATCHED = {
+    "in one batch": lambda n: [list(range(n))],
+    "in reverse": lambda n: [list(range(n))[::-1]],
+    "in two batches": lambda n: [list(range(1, n, 2)), list(range(0, n, 2))],
+}
+
+
+def check(
+    model: Adapter | str, checkpoint: str | Path | None = None, python: str | None = None
+) -> dict[str, float | None]:
+    """Return each probe's deviation in meV/Å², or raise AssertionError with those that fail.
+
+    An adapter runs in this process. A name or a factory, as for --cleavage-model, runs in its own.
+    """
+    if isinstance(model, Adapter):
+        if checkpoint or python:
+            raise CleavageError("An adapter is already loaded: give no checkpoint or python.")
+        elements = [chemical_symbols[number] for number in model.atomic_numbers() or []]
+        return _check(functools.partial(_ask, model), frozenset(model.shortcuts), elements)
+    here = Path.cwd()
+    spec = registry.resolve(model, registry.known_models(here), here)
+    python = python or spec.python
+    spec = replace(
+        spec,
+        checkpoint=str(here / checkpoint) if checkpoint else spec.checkpoint,
+        python=python and registry.interpreter(str(python), here),
+    )
+    with closing(ModelProcess(spec, Placement(search_path=[str(here)]))) as process:
+        info = process.info
+        return _check(lambda *ask: process.energies(*ask)[0], info.shortcuts, info.elements or [])
+
+
+def _ask(adapter: Adapter, structures: Sequence[Structure], fast: bool) -> Iterable[float]:
+    batch = [structure.atoms() for structure in structures]
+    return adapter.forward(batch) if fast else map(adapter.plain, batch)
+
+
+def _check(
+    energies: Energies, shortcuts: frozenset[str], elements: Iterable[str]
+) -> dict[str, float | None]:
+    if not shortcuts:
+        raise CleavageError("The model declares no shortcuts, so there is nothing to check.")
+    slab, crystal = _cells(elements)
+    known: dict[object, Answer] = {}
+
+    def plain(structures: Sequence[Structure]) -> list[Answer]:
+        if new := [s for s in structures if s.to_bytes() not in known]:
+            answers = map(Answer, energies(new, False))
+            known.update(zip(map(Structure.to_bytes, new), answers, strict=True))
+        return [known[structure.to_bytes()] for structure in structures]
+
+    def deviations(cut: Callable[[int], list[list[int]]], fast: bool) -> dict[str, float | None]:
+        def evaluate(structures: Sequence[Structure]) -> list[Answer]:
+            found: dict[int, float] = {}
+            for part in cut(len(structures)):
+                found.update(zip(part, energies([structures[i] for i in part], fast), strict=True))
+            return [Answer(float(found[index])) for index in range(len(structures))]
+
+        return probes.probe([slab], [crystal], plain, evaluate).deviations
+
+    measured = {
+        f"forward, {name}": deviations(cut, True)["forward"]
+        for name, cut in (_ALONE | _BATCHED if BATCH in shortcuts else _ALONE).items()
+    }
+    last = deviations(_BATCHED["in one batch"], False)
+    measured["calculator, after the forward pass"] = last.pop("forward")
+    if shortcuts & {PRIMITIVE, SHARED_BULK}:
+        measured |= last
+    if failed := [
+        probes.explain(*probe) for probe in measured.items() if not probes.holds(probe[1])
+    ]:
+        raise AssertionError("\n  ".join(["The adapter's shortcuts change its energies:", *failed]))
+    return measured
+
+
+def _cells(elements: Iterable[str]) -> tuple[Structure, Structure]:
+    """A rattled slab of two elements that the model knows, and a bulk cell of one atom."""
+    usual = sorted(elements or ["Ni", "Al"], key=lambda e: (e not in ("Ni", "Al"), e))
+    first, second = (usual * 2)[:2]
+    bond = 1.03 * sum(covalent_radii[atomic_numbers[element]] for element in (first, second))
+    edge = 2 * bond / 3**0.5
+    cube = Atoms([first, second], [[0, 0, 0], [edge / 2] * 3], cell=[edge] * 3, pbc=True)
+    slab = surface(cube, (1, 1, 0), layers=3, vacuum=7.5)
+    slab.rattle(0.05, seed=1)  # Symmetry could hide a fault.
+    return Structure.of(slab), Structure.of(bulk(second, "fcc", a=bond * 2**0.5))
