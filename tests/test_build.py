@@ -88,6 +88,18 @@ def test_references_are_those_of_a_slab_that_ase_builds(build):
     assert made.info["labelled_by"] == "ase.calculators.emt.EMT, no k-mesh"
 
 
+def test_the_gate_takes_the_set_and_its_labeller_scores_no_error(gate, command):
+    built = command("build", "core", "--only=AlNi,Cu", *WITH_EMT.split(), "--labelled-by=my EMT")
+    assert built.status == 0
+    done = gate(
+        "--cleavage-model=ase.calculators.emt:EMT",
+        "--cleavage-data=set.extxyz",
+        "--cleavage-update",
+    )
+    assert done.status == 0 and "labelled by my EMT" in done.text
+    assert len(done.run["predictions"]) == 6 and done.run["metrics"]["mape"] < 1e-3
+
+
 def test_a_slab_and_its_bulk_get_the_same_mesh_and_the_settings_are_recorded(build):
     assert build(WITH_DFT)[0] == 0
     assert calls() == MESHES

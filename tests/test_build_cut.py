@@ -11,6 +11,7 @@ from ase.spacegroup import crystal
 
 from pytest_cleavage.build import crystals, cut
 from pytest_cleavage.structure import Structure
+from pytest_cleavage.suites.cleavage import CORE
 
 CORE_SETTINGS = cut.Settings(max_index=1, thickness=10, vacuum=12.5, k_length=27)
 THIN = cut.Settings(max_index=1, thickness=6, vacuum=8, k_length=27)
@@ -38,7 +39,7 @@ def test_core_is_cut_again_from_its_bulk_cells():
     }
     # These two gaps are equally wide, so nothing orders them.
     renumbered = {"MgCuSn/1,1,1/1": "MgCuSn/1,1,1/2", "MgCuSn/1,1,1/2": "MgCuSn/1,1,1/1"}
-    frames = ase.io.read(crystals.CORE, ":")
+    frames = ase.io.read(CORE, ":")
     assert len(frames) == 2 * 102
     for slab, oriented in zip(frames[::2], frames[1::2], strict=True):
         info = slab.info

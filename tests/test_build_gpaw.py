@@ -5,8 +5,8 @@ import os
 import ase.io
 import pytest
 
-from pytest_cleavage.build.crystals import CORE
 from pytest_cleavage.cli import main
+from pytest_cleavage.suites.cleavage import CORE
 
 
 def references(path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,8 +20,8 @@ from pytest_cleavage.data import inputs, xyz
 from pytest_cleavage.engine import reduce
 from pytest_cleavage.errors import CleavageError, nearest
 from pytest_cleavage.structure import Structure
+from pytest_cleavage.suites.cleavage import CORE
 
-CORE = Path(inputs.__file__).with_name("core.extxyz")
 CLOSEST_ATOMS = 0.5  # Å
 WIDEST_GAP = 8.0  # Å
 
@@ -41,7 +42,7 @@ def read(paths: Sequence[str], symprec: float, only: Sequence[str] = ()) -> dict
                 crystal = Crystal.of(structure, symprec)
             except ValueError as error:
                 raise CleavageError(f"{where} is not a bulk crystal: {error}.") from error
-            name = "_".join((name or crystal.formula).replace("/", " ").replace('"', " ").split())
+            name = re.sub(r"[^\w.+()-]+", "_", name or crystal.formula)[:80]
             others = (other for known, other in found if known == name)
             if not any(reduce.same_crystal(o.primitive, crystal.primitive) for o in others):
                 found.append((name, crystal))

@@ -40,16 +40,16 @@ class Recipe(Calculator):
         self.labelled_by = f"GPAW {gpaw.__version__}, {self.parameters['xc']}"
 
     def calculate(self, atoms: Atoms, *_: Any) -> None:
-        from gpaw import GPAW
+        from gpaw import GPAW, ConvergenceError
 
         super().calculate(atoms)
         settings = {**self.parameters, "kpts": {"size": self.parameters["kpts"], "gamma": True}}
         try:
             energy = GPAW(**settings).get_potential_energy(atoms.copy())
-        except Exception as error:
+        except ConvergenceError as error:
+            raise CleavageError("the calculation did not converge") from error
+        except Exception:
             # GPAW's symmetry analysis raises on a few cells. Symmetry only saves time.
-            if "Convergence" in type(error).__name__:
-                raise
             settings["symmetry"] = {"point_group": False}
             energy = GPAW(**settings).get_potential_energy(atoms.copy())
         self.results = {"energy": energy}

@@ -43,7 +43,7 @@ def say(message: str) -> None:
 def run(
     wanted: Named, spec: ModelSpec, placement: Placement, progress: Path, k_length: float
 ) -> Results:
-    sample = min((calculation.structure for _, calculation in wanted.values()), key=len)
+    sample = next(calculation.structure for _, calculation in wanted.values())
     host = ModelSpec(
         spec.name,
         spec.label,
@@ -92,7 +92,7 @@ def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float) -> 
     parts = [identity["calculator"] or spec.label]
     parts += [f"weights {identity['weights'][:12]}"] if identity["weights"] else []
     parts += [f"k-meshes of {k_length:g} A" if identity["mesh"] else "no k-mesh"]
-    keys = ("parameters", "head", "dtype", "versions")
+    keys = ("settings", "head", "dtype", "versions")
     settings = {key: identity[key] for key in keys if identity[key]}
     return Results(", ".join(parts), str(settings))
 

@@ -40,12 +40,10 @@ class Labeller(Adapter):
         self._has_mesh = "kpts" in self._takes or any(map(_has_kpts, _members(self.calculator)))
         if "kpts" not in self._takes:
             _set_mesh(self.calculator, (1, 1, 1))  # To refuse now what it would refuse later.
-        # A factory that sees the atoms may set parameters for each structure.
-        members = [] if "atoms" in self._takes else _members(self.calculator)
         self._identity = info.provenance | {
             "calculator": getattr(self.calculator, "labelled_by", None),
             "mesh": self._has_mesh,
-            "parameters": _plain([_parameters(member) for member in members]),
+            "settings": _plain([_parameters(member) for member in _members(self.calculator)]),
             "options": _plain(spec.options),
             "source": self._factory and _source_hash(self._factory),
         }
@@ -118,10 +116,10 @@ def _set_mesh(calculator: Any, mesh: tuple[int, ...]) -> None:
         centred = {"size": mesh, "gamma": True}
         if isinstance(member, GenericFileIOCalculator):
             member.parameters["kpts"] = mesh
-        elif "gpaw" in _modules(member) and hasattr(member, "params"):  # It has no `set(kpts)`.
+        elif "gpaw" in _modules(member) and hasattr(member, "params"):  # GPAW refuses `set`.
             member.params = type(member.params)(**member.params.todict() | {"kpts": centred})
         elif "gpaw" in _modules(member):
-            member.set(kpts=centred)
+            member.parameters["kpts"] = centred
         elif "vasp" in _modules(member):
             member.set(kpts=mesh, gamma=True)
         else:

@@ -46,7 +46,8 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
         )
         frames.append(slab + surface.bulk.frame(dft_energy=results.energies[surface.bulk.key]))
     if problems:
-        say("\n  ".join([f"{len(surfaces) - len(frames)} slabs have no reference:", *problems]))
+        heading = f"No reference for {len(surfaces) - len(frames)} of {len(surfaces)} slabs:"
+        say("\n  ".join([heading, *problems]))
     if not frames or problems and not skip_failed:
         advice = ", or add --skip-failed to leave those slabs out" if frames else ""
         say(f"{path} was not written. Mend the cause and run the command again{advice}.")

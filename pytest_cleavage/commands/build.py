@@ -31,6 +31,7 @@ _TAKES = {
         "only",
         *_CUTTING,
         "python",
+        "isolate",
         "device",
         "threads",
         "timeout",
@@ -70,6 +71,7 @@ def register(subparsers: Any) -> None:
 
     add = parser.add_argument_group("with --calculator").add_argument
     add("--python", "--cleavage-python", metavar="PATH", help="its interpreter or environment")
+    add("--isolate", "--cleavage-isolate", action="store_true", help="build a model's environment")
     add("--device", choices=["cpu", "cuda"], help="default cpu")
     add("--threads", type=_between(int, 1, 4096), metavar="N", help="OpenMP threads (default 1)")
     add("--timeout", type=_between(float, 0.001, math.inf), metavar="S", help="for one structure")
@@ -139,6 +141,7 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     from pytest_cleavage.build import label
     from pytest_cleavage.build.surface import calculations
     from pytest_cleavage.models import registry
+    from pytest_cleavage.models.environments import isolated_python
     from pytest_cleavage.models.process import Placement
 
     here = Path.cwd()
@@ -146,6 +149,8 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     spec = registry.resolve(options.calculator, models, here)
     if python := options.python or spec.python:
         spec = replace(spec, python=registry.interpreter(python, here))
+    elif options.isolate:
+        spec = replace(spec, python=isolated_python(spec))
     placement = Placement(
         device=options.device or "cpu",
         gpu=os.environ.get("CUDA_VISIBLE_DEVICES", "0") if options.device == "cuda" else "",
