@@ -55,7 +55,7 @@ def _columns(run: Run, verdict: Verdict) -> dict[str, list[Any]]:
         **{name: column for name, column in table.columns.items() if name != "cost"},
     }
     if run.suite_name == "cleavage":
-        columns |= _cleavage_columns(table, values)
+        columns |= _cleavage_columns(table, values, old)
     columns["failure"] = np.array([measured.failures.get(row, "") for row in table.ids], object)
     return {name: _cells(column) for name, column in columns.items()}
 
@@ -71,27 +71,32 @@ def _statuses(run: Run) -> Iterator[str]:
             yield "failed" if row in measured.failures else "not run"
 
 
-def _cleavage_columns(table: Table, values: np.ndarray) -> dict[str, np.ndarray]:
-    known = np.isfinite(values)
+def _cleavage_columns(table: Table, values: np.ndarray, old: np.ndarray) -> dict[str, np.ndarray]:
     # A list in brackets is a date or a number in no locale, which cannot be said of (110) or 1,1,0.
     millers, which = np.unique(table["miller"], return_inverse=True)
     listed = [json.dumps([int(index) for index in miller.split(",")]) for miller in millers]
     return {
         "miller": np.array(listed)[which],
         "ape": accuracy.ape(table, values).round(4),
-        "lowest_in_reference": stability.lowest(table, table["reference"]),
-        "lowest_in_prediction": known & stability.lowest(table, np.where(known, values, np.inf)),
+        "lowest_in_reference": _lowest(table, table["reference"]),
+        "lowest_in_prediction": _lowest(table, values),
+        "lowest_in_baseline": _lowest(table, old),
     }
+
+
+def _lowest(table: Table, values: np.ndarray) -> np.ndarray:
+    known = np.isfinite(values)
+    lowest = stability.lowest(table, np.where(known, values, np.inf)).astype(object)
+    lowest[~known] = None
+    return lowest
 
 
 def _cells(column: np.ndarray) -> list[Any]:
     cells = column.tolist()
     if column.dtype.kind == "f":
         return [value if math.isfinite(value) else None for value in cells]
-    if column.dtype.kind in "UO":
-        guarded = {text: _as_text(text) for text in set(cells)}
-        return [guarded[text] for text in cells]
-    return cells
+    guarded = {cell: _as_text(cell) for cell in set(cells) if isinstance(cell, str)}
+    return [guarded.get(cell, cell) for cell in cells]
 
 
 def _as_text(text: str) -> str:

@@ -9,18 +9,17 @@ from pytest_cleavage.report import overview, tables
 
 #: GitHub takes 65,536 characters in a comment. The rest is left for what a workflow puts around.
 MOST_BYTES = 60_000
-MOST_RANKED = 25
+MOST_RUNS = 25
 _MARKS = {"failed": "❌", "passed": "✅", "open": "⏳"}
 _CUT = "_Shortened to fit a comment. The HTML report has every run._"
 
 
 def render(judged: Sequence[Judged]) -> str:
     state, text = overview.overall(judged)
-    runs = [_run(run, verdict) for run, verdict in overview.failed_first(judged)]
+    runs = [_run(*pair, not place) for place, pair in enumerate(overview.failed_first(judged))]
     rankings = [_ranking(group) for group in tables.by_data(judged) if len(group) > 1]
     # The first failure, then the rankings: neither may be crowded out by fifty checkpoints.
-    kept = _fitting([*runs[:1], *rankings, *runs[1:]])
-    blocks = [block for block in [*rankings, *runs] if block in kept]
+    blocks = _fitting([*runs[:1], *rankings, *runs[1:MOST_RUNS]])
     cut = [_CUT] * (len(blocks) < len(rankings) + len(runs))
     return "\n\n".join([f"## {_MARKS[state]} pytest-cleavage: {text}", *blocks, *cut]) + "\n"
 
@@ -37,27 +36,36 @@ def _fitting(blocks: Iterable[str]) -> list[str]:
 
 def _ranking(group: Sequence[Judged]) -> str:
     table = overview.standings(group)
-    del table.rows[MOST_RANKED : len(group)]
+    del table.rows[MOST_RUNS : len(group)]
     for row in table.rows:
         row[0] = _code(row[0]).replace("|", "\\|")
-    more = len(group) - MOST_RANKED
+    more = len(group) - MOST_RUNS
     rest = f"\n\n{more:,} more runs rank lower." * (more > 0)
-    return f"{_code(tables.heading(group[0][0]))}\n\n{_table(table)}{rest}"
+    return f"### Ranking\n\n{_heading(group[0][0])}\n\n{_table(table)}{rest}"
 
 
-def _run(run: Run, verdict: Verdict) -> str:
+def _run(run: Run, verdict: Verdict, leading: bool) -> str:
     against = f", baseline {_code(verdict.baseline)}" if verdict.baseline else ""
-    parts = [f"### {verdict.word} {_code(run.model)}", _code(tables.heading(run)) + against]
+    parts = [f"### {verdict.word} {_code(run.model)}", _heading(run) + against]
     if verdict.problems:
         parts.append(_verbatim(verdict.problems))
     if verdict.metrics:
-        parts.append(_table(tables.changes(run, verdict)))
+        metrics = _table(tables.changes(run, verdict))
+        parts.append(metrics if leading else _folded("Metrics", metrics))
     if verdict.details:
-        parts.append(f"<details><summary>Details</summary>\n\n{_verbatim(verdict.details)}")
-        parts.append("</details>")
+        parts.append(_folded("Details", _verbatim(verdict.details)))
     if notes := [*verdict.notes, *run.table.notes]:
         parts.append("\n".join(f"- {_code(note, 300)}" for note in notes[:10]))
     return "\n\n".join(parts)
+
+
+def _heading(run: Run) -> str:
+    size = tables.heading(run).rpartition(": ")[2]
+    return f"{run.suite_name} on {_code(run.table.name)}: {size}"
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def _table(table: tables.TextTable) -> str:

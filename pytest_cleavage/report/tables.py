@@ -67,7 +67,9 @@ def ranking(group: Sequence[Judged], with_published: bool = False) -> TextTable:
         )
     if with_published and has_published(first):
         for row in sorted(published.rows().values(), key=lambda row: row["mape"]):
-            rows.append(_row(suite, f"{row['name']} (published)", row, row, row["ms"]))
+            printed = [str(row[key]) for key in suite.metrics]  # No more digits than the paper's.
+            name = f"{row['name']} (published)"
+            rows.append([name, *printed, _count(row["parameters"]), str(row["ms"])])
     metrics = suite.metrics.values()
     return TextTable(
         ["model", *(metric.label for metric in metrics), "params", "time"],

@@ -39,7 +39,7 @@ def render(judged: Sequence[Judged]) -> str:
     for group in tables.by_data(judged):
         detailed = [
             _Card(f"{anchors[run]}-errors", run, verdict, list(errors.blocks(run, verdict)))
-            for run, verdict in group
+            for run, verdict in overview.failed_first(group)
             if run.suite_name == "cleavage" and verdict.metrics
         ]
         if detailed or len(group) > 1:
@@ -58,6 +58,7 @@ def render(judged: Sequence[Judged]) -> str:
     return environment.get_template("report.html").render(
         overall=overview.overall(judged),
         cards=cards,
+        leading={card.run.suite_name: card.anchor for card in reversed(cards)}.values(),
         groups=[group for group in groups if group.blocks],
         version=metadata.version("pytest-cleavage"),
         plotly=get_plotlyjs(),

@@ -35,6 +35,7 @@ _AGREEMENT = {
 }
 #: With more points than this, their names are shown only on hover.
 _MOST_NAMED = 12
+_LOG = {"type": "log", "minorloglabels": "complete"}
 
 
 def blocks(group: Sequence[Judged]) -> Iterator[Block]:
@@ -52,7 +53,8 @@ def blocks(group: Sequence[Judged]) -> Iterator[Block]:
         yield _agreement(names, scored)
     yield _boxes("Percentage error", "APE (%)", names, percents)
     yield _boxes("Absolute error", "absolute error (meV/Å²)", names, errors)
-    if timed := [pair for pair in scored if tables.milliseconds(pair[0])]:
+    timed = [pair for pair in scored if tables.milliseconds(pair[0])]
+    if len(timed) > 1 or (timed and tables.has_published(timed[0][0])):
         yield _speed(timed)
 
 
@@ -63,9 +65,9 @@ def _standings(group: Sequence[Judged]) -> Listing:
         [Marked(name, "name"), Marked(word, word.lower()), *rest]
         for name, word, *rest in table.rows
     ]
-    caption = "Best first. Time is the mean for one structure, on the path that the run took."
+    caption = "Best first. Time is the mean for one structure."
     if first.suite_name == "cleavage":
-        caption += " (mean value) predicts the set's mean for every slab."
+        caption += " The row (mean value) predicts the set's mean for every slab."
     if tables.has_published(first):
         caption += " Published rows are Table 2 of Mehdizadeh and Schindler, arXiv:2508.21663."
     headings = [f"{text}\n{unit}" for text, unit in zip(table.headings, table.units, strict=True)]
@@ -172,17 +174,19 @@ def _speed(timed: Sequence[Judged]) -> Figure:
         if points:
             named = len(timed) <= _MOST_NAMED
             traces.append(_points(f"measured, {path} path", points, colour, symbol, named))
+    scale = axis("MAPE (%)", rangemode="tozero")
     if tables.has_published(timed[0][0]):
+        scale = axis("MAPE (%, log scale)", **_LOG)  # They run from 5% to 71%.
         points = [(row["name"], row["ms"], row["mape"]) for row in published.rows().values()]
         traces.insert(0, _points("published, on an L40S GPU", points, GREY, "diamond", False))
     times = np.log10([time for trace in traces for time in trace["x"]])
+    span = [times.min() - 0.2, times.max() + 0.2]
     layout = {
-        "xaxis": axis("time for one slab (ms)", type="log", minorloglabels="complete")
-        | {"range": [times.min() - 0.2, times.max() + 0.2]},
-        "yaxis": axis("MAPE (%)", rangemode="tozero"),
+        "xaxis": axis("time for one slab (ms, log scale)", range=span, **_LOG),
+        "yaxis": scale,
         "showlegend": True,
     }
-    caption = "Lower left is better. Times compare only on the same hardware and path."
+    caption = "Times compare only on the same hardware and path. Hover over a point for its name."
     return Figure("Accuracy against time", caption, traces, layout, 360, width=12)
 
 

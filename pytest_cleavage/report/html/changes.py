@@ -65,7 +65,7 @@ def _metrics(run: Run, verdict: Verdict, remark: str) -> Listing:
                 row[column] = Marked(str(row[column]), mark(worse_by))
     if verdict.intervals:
         remark += "Intervals come from resampling materials."
-    return Listing("Metrics", remark, table.headings, rows, width=5)
+    return Listing("Metrics", remark, table.headings, rows)
 
 
 def _movers(run: Run, table: Table, old: np.ndarray, new: np.ndarray) -> Listing:
@@ -87,7 +87,6 @@ def _movers(run: Run, table: Table, old: np.ndarray, new: np.ndarray) -> Listing
         f"In {run.suite.unit}." + " Worse means further from DFT." * known,
         list(itertools.compress(headings, used)),
         [list(itertools.compress(row, used)) for row in rows],
-        width=5 if run.suite_name == "cleavage" else 7,
     )
 
 
@@ -122,5 +121,4 @@ def _flips(table: Table, old: np.ndarray, new: np.ndarray) -> Listing:
         caption if flips else "None.",
         ["lowest in baseline", "lowest now", "DFT gap", "agreement with DFT"],
         rows,
-        width=7,
     )

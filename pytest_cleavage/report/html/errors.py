@@ -1,5 +1,6 @@
 """One model's errors against DFT: the cleavage paper's section 3.2 and Figures 3 and 4."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,11 +32,12 @@ from pytest_cleavage.suites.breakdowns import breakdowns, mape_by
 #: A larger set is drawn as a density, so that the page's size does not depend on it.
 MOST_POINTS = 500
 _BINS = 90
+_UNITS = {"cleavage energy": " (DFT, meV/Å²)", "slab thickness": " (Å)"}
 
 
 def blocks(run: Run, verdict: Verdict) -> Iterator[Block]:
     table, values = run.scored
-    yield _parity(table, values)
+    yield _parity(table, values, run.suite.metrics["r2"].show(verdict.metrics["r2"]))
     yield _distribution(values - table["reference"])
     yield _outliers(table, values)
     yield _worst(table, values)
@@ -46,7 +48,7 @@ def blocks(run: Run, verdict: Verdict) -> Iterator[Block]:
             yield _breakdown(division, table, values, old)
 
 
-def _parity(table: Table, values: np.ndarray) -> Figure:
+def _parity(table: Table, values: np.ndarray, r2: str) -> Figure:
     reference = table["reference"]
     least, most = min(reference.min(), 0), max(reference.max(), 0)
     # The frame follows the predictions only so far: one of 10⁶ would shrink the rest to a dot.
@@ -73,7 +75,7 @@ def _parity(table: Table, values: np.ndarray) -> Figure:
         "yaxis": axis("model (meV/Å²)", scaleanchor="x", **frame),
         "shapes": [{"type": "line", "x0": low, "y0": low, "x1": high, "y1": high, "line": line}],
     }
-    return Figure("Cleavage energy against DFT", caption, [trace], layout, 420)
+    return Figure("Cleavage energy against DFT", f"R² = {r2}. {caption}", [trace], layout, 420)
 
 
 def _counts(reference: np.ndarray, values: np.ndarray, low: float, high: float) -> Json:
@@ -181,7 +183,8 @@ def _breakdown(division: str, table: Table, values: np.ndarray, old: np.ndarray 
             "x": numbers(mapes),
             "y": rows,
             "marker": {"color": BLUE},
-            "hovertemplate": "%{x:.2f}%",
+            "customdata": list(found),
+            "hovertemplate": "mape:%{customdata} is %{x:.2f}%",
         }
     ]
     if old is not None:
@@ -191,7 +194,15 @@ def _breakdown(division: str, table: Table, values: np.ndarray, old: np.ndarray 
     traces[0] |= {"texttemplate": "%{x:.1f}", "textposition": "outside", "cliponaxis": False}
     layout = {
         "xaxis": axis("MAPE (%)", rangemode="tozero"),
-        "yaxis": named_rows([f"{name} (n={each.slabs:,})" for name, each in found.items()]),
+        "yaxis": named_rows(
+            [f"{_spelled(name)} (n={each.slabs:,})" for name, each in found.items()]
+        ),
         "margin": {"r": 40},
     }
-    return Figure(f"MAPE by {division}", "", traces, layout, 110 + 32 * len(rows), width=4)
+    title = f"MAPE by {division}{_UNITS.get(division, '')}"
+    return Figure(title, "", traces, layout, 110 + 32 * len(rows), width=4)
+
+
+def _spelled(name: str) -> str:
+    """A slice's name, less the unit that a command line needs in that of a bin."""
+    return re.sub(r"(meV|A)$", "", name).replace("-", "–") if name[0].isdigit() else name

@@ -22,6 +22,7 @@ from pytest_cleavage.report.html.blocks import (
     Marked,
     axis,
     baseline_of,
+    label,
     mark,
     numbers,
 )
@@ -60,7 +61,7 @@ def _adsorption(table: Table, values: np.ndarray, old: np.ndarray | None) -> Ite
         traces.append(points | {"name": "baseline", "marker": {"color": INK, "symbol": "diamond"}})
     layout = {
         "xaxis": {"type": "category", "categoryarray": names.tolist(), "tickangle": 0, "dtick": 1}
-        | {"tickfont": {"size": 10}},
+        | {"tickfont": {"size": 10}, "range": [-0.6, len(names) - 0.4]},
         "yaxis": axis("model − PBE (eV)", zerolinecolor=INK),
         "barmode": "overlay",
     }
@@ -70,19 +71,6 @@ def _adsorption(table: Table, values: np.ndarray, old: np.ndarray | None) -> Ite
 
 def _approach(table: Table, values: np.ndarray, old: np.ndarray | None) -> Iterator[Block]:
     curves = approach.curves(table, values)
-    kinds = {curve.name: curve.kind for curve in curves}
-    panels = [
-        _Panel(f"<b>{name}</b><br>{kinds.get(name, 'incomplete')}", rows)
-        for name, rows in _curves(table)
-    ]
-    # Nearer in, the wall would dwarf the wells and barriers; further out, nothing happens.
-    shown = values[(table["distance"] > 1.6) & (table["distance"] < 7)]
-    reach = [shown.min(initial=0) - 0.5, min(shown.max(initial=0), 6) + 1]
-    traces, layout, height = _panels(
-        table, values, old, panels, 6, "energy (eV)", reach, [1.2, 6.6]
-    )
-    caption = "Energy against height above the top atom. A sound curve falls into a well."
-    yield Figure("Approach curves", caption, traces, layout, height, width=12)
     before = {c.name: c.kind for c in approach.curves(table, old)} if old is not None else {}
     rows: list[list[Cell]] = []
     for curve in curves:
@@ -94,7 +82,18 @@ def _approach(table: Table, values: np.ndarray, old: np.ndarray | None) -> Itera
             rows.append([curve.name, "U metal" if curve.u else "control", kind, *figures])
     if rows:
         headings = ["curve", "metal", "class", "well", "barrier", "repulsion beyond 4 Å"]
-        yield Listing("Curves that do not simply bind, or did not", "In eV.", headings, rows, 12)
+        yield Listing("Faulty curves", "Now or in the baseline. In eV.", headings, rows, 12)
+    kinds = {label(curve.name): curve.kind for curve in curves}
+    panels = [
+        _Panel(f"<b>{name}</b><br>{kinds.get(name, 'incomplete')}", points)
+        for name, points in sorted(_curves(table), key=lambda each: kinds.get(each[0]) == "binds")
+    ]
+    # Nearer in, the wall would dwarf the wells and barriers; further out, nothing happens.
+    shown = values[(table["distance"] > 1.6) & (table["distance"] < 7)]
+    frame = [1.2, 6.6], [shown.min(initial=0) - 0.5, min(shown.max(initial=0), 6) + 1]
+    caption = "Energy against height above the top atom. The faulty ones come first."
+    drawn = _panels(table, values, old, panels, 6, "energy (eV)", frame)
+    yield Figure("Approach curves", caption, *drawn, width=12)
 
 
 def _adhesion(table: Table, values: np.ndarray, old: np.ndarray | None) -> Iterator[Block]:
@@ -104,8 +103,8 @@ def _adhesion(table: Table, values: np.ndarray, old: np.ndarray | None) -> Itera
         panels.append(_Panel(f"<b>{name}</b>" + "".join(f"<br>{w:+.2f} J/m²" for w in works), rows))
     traces, layout, height = _panels(table, values, old, panels, 4, "adhesion (J/m²)")
     caption = (
-        "Work of adhesion against separation. The figure is that at the stored separation; "
-        "below zero, the metal repels its own oxide."
+        "Work of adhesion against separation. The gate takes it at the stored separation, as "
+        "printed. Below zero, the metal repels its own oxide."
     )
     yield Figure("Adhesion curves", caption, traces, layout, height + 80, width=12)
 
@@ -113,7 +112,7 @@ def _adhesion(table: Table, values: np.ndarray, old: np.ndarray | None) -> Itera
 def _curves(table: Table) -> list[tuple[str, np.ndarray]]:
     """Each curve's name and rows by distance, the U metals first."""
     groups = sorted(table.groups, key=lambda rows: not table["u"][rows[0]])
-    return [(str(table["curve"][g[0]]), g[np.argsort(table["distance"][g])]) for g in groups]
+    return [(label(table["curve"][g[0]]), g[np.argsort(table["distance"][g])]) for g in groups]
 
 
 def _panels(
@@ -123,8 +122,7 @@ def _panels(
     panels: Sequence[_Panel],
     columns: int,
     quantity: str,
-    y_range: list[float] | None = None,
-    x_range: list[float] | None = None,
+    frame: tuple[list[float], list[float]] | None = None,
 ) -> tuple[list[Json], Json, int]:
     """Small plots on shared scales, one a curve."""
     lines = -(-len(panels) // columns)
@@ -162,8 +160,7 @@ def _panels(
         layout["annotations"].append(
             place | {"text": title, "yanchor": "bottom", "showarrow": False}
         )
-    for name, span in (("xaxis", x_range), ("yaxis", y_range)):
-        del layout[name]["matches"]
-        if span:
-            layout[name]["range"] = span
+    del layout["xaxis"]["matches"], layout["yaxis"]["matches"]
+    if frame:
+        layout["xaxis"]["range"], layout["yaxis"]["range"] = frame
     return traces, layout, 90 + 175 * lines

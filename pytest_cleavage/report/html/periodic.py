@@ -7,10 +7,12 @@ import numpy as np
 from ase.data import chemical_symbols
 
 from pytest_cleavage.data.dataset import Table
-from pytest_cleavage.report.html.blocks import BLUE, GREY, VERMILION, Figure, Json, numbers
+from pytest_cleavage.report.html.blocks import GREY, INK, Figure, Json, numbers
 from pytest_cleavage.suites.breakdowns import mape_by
 
 _ROWS, _COLUMNS = 9, 18
+# Light enough at both ends to carry dark text.
+_BETTER, _NONE, _WORSE = "#4aa3df", "#f3f1ee", "#f08a38"
 _PERIOD_ENDS = (0, 2, 10, 18, 36, 54, 86, 118)
 
 
@@ -38,8 +40,10 @@ def errors(table: Table, values: np.ndarray) -> Figure:
     top = _scale(cells, 1)
     return Figure(
         "MAPE by element",
-        "Of the n slabs that contain the element.",
-        *_drawn(cells, "MAPE (%)", {"colorscale": "Viridis", "zmin": 0, "zmax": top}),
+        "Of the n slabs that contain the element. The highest few share the last colour.",
+        *_drawn(
+            cells, "MAPE (%)", 12, {"colorscale": [[0, _NONE], [1, _WORSE]], "zmin": 0, "zmax": top}
+        ),
         height=480,
         width=12,
     )
@@ -53,13 +57,12 @@ def changes(table: Table, old: np.ndarray, new: np.ndarray) -> Figure:
         hover = f"{was:.2f}% → {mape:.2f}% on {slabs:,} slabs"
         cells[symbol] = _Cell(mape - was, _short(mape - was, "+"), hover)
     top = _scale(cells, 0.5)
-    colours = {"colorscale": [[0, BLUE], [0.5, "#f3f1ee"], [1, VERMILION]], "zmin": -top}
+    colours = {"colorscale": [[0, _BETTER], [0.5, _NONE], [1, _WORSE]], "zmin": -top}
     return Figure(
         "Change in MAPE by element",
         "In points, on the slabs that contain the element. Orange is worse, blue is better.",
-        *_drawn(cells, "points", colours | {"zmax": top}),
-        height=330,
-        width=7,
+        *_drawn(cells, "points", 10, colours | {"zmax": top}),
+        height=310,
     )
 
 
@@ -74,7 +77,9 @@ def _scale(cells: Mapping[str, _Cell], least: float) -> float:
     return max(float(np.percentile([abs(cell.value) for cell in cells.values()], 95)), least)
 
 
-def _drawn(cells: Mapping[str, _Cell], unit: str, colours: Json) -> tuple[list[Json], Json]:
+def _drawn(
+    cells: Mapping[str, _Cell], unit: str, size: int, colours: Json
+) -> tuple[list[Json], Json]:
     values, absent = np.full((2, _ROWS, _COLUMNS), np.nan)
     texts, hovers, names = np.full((3, _ROWS, _COLUMNS), "", object)
     for number, symbol in enumerate(chemical_symbols[1:], 1):
@@ -99,7 +104,7 @@ def _drawn(cells: Mapping[str, _Cell], unit: str, colours: Json) -> tuple[list[J
     filled = {
         "z": numbers(values),
         "text": texts.tolist(),
-        "textfont": {"size": 11},
+        "textfont": {"size": size, "color": INK},
         "customdata": hovers.tolist(),
         "hovertemplate": "%{customdata}<extra></extra>",
         "hoverongaps": False,

@@ -66,7 +66,7 @@
     pen.strokeStyle = "#1f2933";
     for (const { symbol, x, y } of balls.sort((p, q) => q.depth - p.depth)) {
       pen.beginPath();
-      pen.arc(x, y, 0.7 * slab.radii[symbol], 0, 2 * Math.PI);
+      pen.arc(x, y, 0.6 * slab.radii[symbol], 0, 2 * Math.PI);
       pen.fillStyle = slab.colours.get(symbol);
       pen.fill();
       pen.stroke();
@@ -91,7 +91,7 @@
     part("save").href = URL.createObjectURL(new Blob([entry.extxyz], { type: "chemical/x-xyz" }));
     part("save").download = `${entry.id.replace(/[^\w.-]+/g, "_")}.extxyz`;
     repeats.value = Math.round(12 / Math.sqrt(Math.abs(slab.a[0] * slab.b[1])));
-    [turn, tilt] = [0.2, 0.15];
+    [turn, tilt] = [0, 0];
     dialog.showModal();
     draw();
   }
