@@ -7,11 +7,17 @@ from typing import Any
 
 import torch
 from ase import Atoms
+from mattersim.datasets.utils import converter
 from mattersim.datasets.utils.build import build_dataloader
 from mattersim.forcefield.potential import MatterSimCalculator, Potential, batch_to_dict
+from torch_geometric.data import Batch, Data
 
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter
+
+# From the release that has this class, the model expects a batch's triples to be renumbered. The
+# makers' own loader does not do that, and its batches give wrong energies without an error.
+_Graph = getattr(converter, "M3GNetData", Data)
 
 
 class MatterSimAdapter(TorchAdapter):
@@ -35,13 +41,13 @@ class MatterSimAdapter(TorchAdapter):
         return type(calculator.potential.model).__name__ == "M3Gnet"
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
-        (graphs,) = build_dataloader(
+        loader = build_dataloader(
             structures,
             cutoff=self.cutoff,
             threebody_cutoff=self.module.model_args["threebody_cutoff"],
-            batch_size=len(structures),
             only_inference=True,
         )
+        graphs = Batch.from_data_list([_Graph(**graph.to_dict()) for graph in loader.dataset])
         dtype = next(self.module.parameters()).dtype
         batch = {
             key: value.to(dtype) if torch.is_tensor(value) and value.is_floating_point() else value
