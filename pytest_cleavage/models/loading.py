@@ -27,6 +27,8 @@ def load(spec: ModelSpec, families: Mapping[str, Family], device: str) -> tuple[
     family = families[spec.family] if spec.family else None
     if family and not is_installed(family.module):
         raise _needs_install(family, f"The package {family.module} is not installed.")
+    if family:
+        _adapter_class(family)  # GRACE must be imported before its framework is.
     target = gpu.settle(device, family.framework if family else None)
     if spec.factory:
         factory = _import_factory(spec.factory)

@@ -1,0 +1,169 @@
+"""Each adapter against its real package, with a small random model saved as a checkpoint.
+
+The name keeps this file out of a plain run: it builds environments of several GB each.
+"""
+
+import functools
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import threading
+from pathlib import Path
+
+import pytest
+
+from pytest_cleavage import files
+from pytest_cleavage.conformance import check
+from pytest_cleavage.models import registry
+from pytest_cleavage.models.environments import isolated_python
+from pytest_cleavage.models.spec import ModelSpec
+
+HERE = Path(__file__).parent
+MODELS = registry.known_models(HERE)
+# One model for each kind of checkpoint, and the suffix that its file has.
+CASES = {
+    "mace-omat": ".model",
+    "mace-mh-1": ".model",
+    "7net-mf-ompa": ".pth",
+    "nequix-omat": ".nqx",
+    "orb-v3-omat": ".ckpt",
+    "orb-v2": ".ckpt",
+    "mattersim-v1": ".pth",
+    "uma-m-1p1-omat24": ".pt",
+    "grace-2l-omat": "",
+    "alphanet-oma": ".ckpt",
+    "esen-30m-omat24": ".pt",
+    "esen-30m-mp": ".pt",
+    "eqv2-153m-omat24": ".pt",
+    "eqv2-153m-oc20": ".pt",
+}
+SMALL = "--cleavage-data=core", "--cleavage-sample=2"
+
+
+@pytest.fixture(scope="module")
+def python_for():
+    """FAMILY_PYTHON names an environment of your own. The others last as long as this run."""
+    yield (
+        lambda family: (
+            os.environ.get(f"{family.upper()}_PYTHON")
+            or isolated_python(ModelSpec(family, family, family))
+        )
+    )
+    shutil.rmtree(files.cache_dir("environments"))
+
+
+@pytest.fixture(scope="module")
+def saved(python_for, tmp_path_factory):
+    """A model's interpreter, its random checkpoint, and the names that its makers know."""
+
+    @functools.cache
+    def save(name):
+        family = MODELS[name].family
+        python, path = python_for(family), tmp_path_factory.mktemp("weights") / (name + CASES[name])
+        script = (
+            f"import json, sys, random_{family} as m; m.save(*sys.argv[1:]); "
+            "print(); print(json.dumps(list(m.names())))"
+        )
+        printed = subprocess.check_output([python, "-B", "-c", script, name, path], cwd=HERE)
+        return python, path, json.loads(printed.splitlines()[-1])
+
+    return save
+
+
+def table(name, **keys):
+    lines = (f"{key} = {json.dumps(str(value))}" for key, value in keys.items() if value)
+    return "\n".join([f"\n[tool.cleavage.models.{name}]", *lines, ""])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_conformance(saved, name):
+    python, path, _ = saved(name)
+    assert max(check(name, path, python).values()) < 0.005
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_fast_path_gives_what_the_makers_calculator_does(saved, name, gate, pytester):
+    """By name and from a factory, against the same calculator with no adapter."""
+    python, path, _ = saved(name)
+    spec = MODELS[name]
+    factory = {"factory": f"{HERE}/random_{spec.family}.py:calculator", "head": spec.head}
+    (pytester.path / "pyproject.toml").write_text(
+        table("factory", checkpoint=path, **factory)
+        + table("plain", checkpoint=path, **factory)
+        + "shortcuts = []\n"
+    )
+    common = *SMALL, f"--cleavage-python={python}"
+    by_name = gate(f"--cleavage-model={name}", f"--cleavage-checkpoint={path}", *common).run
+    runs = {run["model"]: run for run in gate("--cleavage-model=factory,plain", *common).runs}
+    expected = runs["plain"]["predictions"]
+    assert runs["plain"]["path"] == "plain"
+    # A random model may hardly tell surfaces apart, and then any answer would be close.
+    spread = max(expected.values()) - min(expected.values())
+    assert spread > 0.1
+    for run in (by_name, runs["factory"]):
+        assert (run["path"], run["failures"]) == ("fast", {}), run["why_plain"] or run["error"]
+        assert run["predictions"] == pytest.approx(expected, abs=min(0.02, spread / 1000))
+        assert run["provenance"]["weights"] == runs["plain"]["provenance"]["weights"]
+
+
+@pytest.mark.parametrize("name", {MODELS[name].family: name for name in CASES}.values())
+def test_the_makers_know_every_checkpoint_name(saved, name):
+    ours = {spec.checkpoint for spec in MODELS.values() if spec.family == MODELS[name].family}
+    dropped = {MODELS["grace-2l-mp"].checkpoint}  # tensorpotential 0.5.1 was the last to list it.
+    assert ours - dropped <= set(saved(name)[2])
+
+
+@pytest.mark.parametrize("name", ["mace-mh-1", "uma-m-1p1-omat24", "7net-mf-ompa"])
+def test_an_ambiguous_head_is_refused(saved, name, gate, pytester):
+    python, path, _ = saved(name)
+    mine = table("mine", family=MODELS[name].family, checkpoint=path, python=python)
+    (pytester.path / "pyproject.toml").write_text(mine)
+    run = gate("--cleavage-model=mine", *SMALL).run
+    assert not run["predictions"]
+    assert MODELS[name].head in run["error"]
+
+
+@pytest.mark.parametrize("name", ["uma-m-1p1-omat24", "esen-30m-omat24"])
+def test_gated_weights_give_one_message(python_for, name, gate, tmp_path):
+    python = python_for(MODELS[name].family)
+    options = f"--cleavage-model={name}", f"--cleavage-python={python}", "-n2", *SMALL
+    outcome = gate(*options, HF_HUB_OFFLINE=1, HF_HOME=tmp_path, FAIRCHEM_CACHE_DIR=tmp_path)
+    assert outcome.status != 0
+    assert "HF_TOKEN" in outcome.text
+    assert "Traceback" not in outcome.text
+
+
+@pytest.mark.parametrize("name", ["grace-2l-omat", "alphanet-oma"])
+def test_weights_at_an_address_are_downloaded_once(saved, name, gate, pytester, tmp_path):
+    python, path, _ = saved(name)
+    spec, served = MODELS[name], tmp_path / "weights"
+    served.write_text("<html>Try again later.</html>")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    caches = {"GRACE_CACHE": tmp_path / "grace", "TORCH_HOME": tmp_path / "torch"}
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/weights"
+        options = "".join(f'options.{key} = "{value}"\n' for key, value in spec.options.items())
+        mine = table("mine", family=spec.family, checkpoint=address, python=python)
+        (pytester.path / "pyproject.toml").write_text(mine + options)
+        assert "could not be loaded" in gate("--cleavage-model=mine", *SMALL, **caches).run["error"]
+        if path.is_dir():
+            with tarfile.open(served, "w:gz") as archive:
+                archive.add(path, path.name)
+        else:
+            shutil.copy(path, served)
+        first = gate("--cleavage-model=mine", *SMALL, **caches).run["predictions"]
+        server.shutdown()
+    assert first
+    assert gate("--cleavage-model=mine", *SMALL, **caches).run["predictions"] == first
+
+
+def test_alphanet_weights_that_do_not_fit_are_refused(saved, gate, tmp_path):
+    python, _, _ = saved("alphanet-oma")
+    empty = tmp_path / "empty.ckpt"
+    subprocess.run([python, "-c", f"import torch; torch.save({{}}, {str(empty)!r})"], check=True)
+    options = f"--cleavage-python={python}", f"--cleavage-checkpoint={empty}"
+    assert "does not fit" in gate("--cleavage-model=alphanet-oma", *options, *SMALL).run["error"]
