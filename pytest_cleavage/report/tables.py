@@ -100,7 +100,7 @@ def changes(run: Run, verdict: Verdict) -> TextTable:
             metric.show(verdict.baseline_metrics.get(name)),
             metric.show(verdict.metrics.get(name)),
             _interval(metric, verdict.intervals.get(name)),
-            _signed(metric, verdict.changes.get(name)),
+            signed(metric, verdict.changes.get(name)),
             _interval(metric, verdict.change_intervals.get(name)),
         ]
         for name, metric in run.suite.metrics.items()
@@ -111,8 +111,9 @@ def changes(run: Run, verdict: Verdict) -> TextTable:
     return TextTable(kept, [""] * len(kept), rows)
 
 
-def _signed(metric: Metric, value: float | None) -> str:
-    return "-" if value is None else f"{value:+z.{metric.digits}f}"
+def signed(metric: Metric, value: float | None) -> str:
+    text = metric.show(value)
+    return text if text.startswith("-") else f"+{text}"
 
 
 def _interval(metric: Metric, ends: Sequence[float] | None) -> str:

@@ -25,6 +25,7 @@ from pytest_cleavage.report.html.blocks import (
     label,
     named_rows,
     numbers,
+    shown,
 )
 from pytest_cleavage.suites.accuracy import ape
 
@@ -97,7 +98,7 @@ def _ridges(names: Sequence[str], percents: Sequence[np.ndarray]) -> Figure:
                 "hoverinfo": "skip",
             }
         )
-        text = f"mode {mode:.1f}%"
+        text = f"mode {shown(mode, 1)}%"
         notes.append({"text": text, "xref": "paper", "x": 1, "y": row, "xanchor": "left"})
     layout = {
         "xaxis": axis("APE (%)", range=[0, end]),

@@ -12,7 +12,9 @@ import numpy as np
 
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
+from pytest_cleavage.report import tables
 from pytest_cleavage.report.overview import clipped
+from pytest_cleavage.suites.base import Metric
 
 Json = dict[str, Any]
 
@@ -71,6 +73,11 @@ def numbers(values: Any, digits: int = 3) -> list[Any]:
     cells = array.round(digits).astype(object)
     cells[~np.isfinite(array)] = None
     return cells.tolist()
+
+
+def shown(value: float | None, digits: int = 2, signed: bool = False) -> str:
+    metric = Metric("", digits=digits)
+    return tables.signed(metric, value) if signed else metric.show(value)
 
 
 def axis(title: str, **settings: Any) -> Json:

@@ -11,7 +11,16 @@ from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.report import tables
 from pytest_cleavage.report.html import periodic
-from pytest_cleavage.report.html.blocks import LISTED, Block, Cell, Listing, Marked, Slab, mark
+from pytest_cleavage.report.html.blocks import (
+    LISTED,
+    Block,
+    Cell,
+    Listing,
+    Marked,
+    Slab,
+    mark,
+    shown,
+)
 from pytest_cleavage.suites import stability
 
 #: A run that passed with no row moved by this much, in its suite's unit, differs by rounding.
@@ -72,12 +81,13 @@ def _movers(run: Run, table: Table, old: np.ndarray, new: np.ndarray) -> Listing
     reference = table["reference"]
     known = bool(np.isfinite(reference).all())
     worse_by = abs(new - reference) - abs(old - reference)
+    digits = 2 if abs(new - old).max() >= 0.1 else 6  # A drift tolerance may be that tight.
     used = [True, known, True, True, True]
     rows: list[list[Cell]] = [
         [
             Slab(table.ids[row]),
-            *(f"{values[row]:z.2f}" for values in (reference, old, new)),
-            Marked(f"{new[row] - old[row]:+#.3g}".rstrip("."), mark(worse_by[row])),
+            *(shown(values[row]) for values in (reference, old, new)),
+            Marked(shown(new[row] - old[row], digits, signed=True), mark(worse_by[row])),
         ]
         for row in movers(old, new, LISTED)
     ]
@@ -102,7 +112,7 @@ def _flips(table: Table, old: np.ndarray, new: np.ndarray) -> Listing:
         [
             Slab(table.ids[before]),
             Slab(table.ids[after]),
-            f"{reference[after] - reference[before]:+z.2f}",
+            shown(reference[after] - reference[before], signed=True),
             Marked(
                 f"{_OUTCOMES[was[material]]} → {_OUTCOMES[now[material]]}",
                 mark(was[material] - now[material]),

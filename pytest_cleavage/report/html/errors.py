@@ -25,6 +25,7 @@ from pytest_cleavage.report.html.blocks import (
     label,
     named_rows,
     numbers,
+    shown,
 )
 from pytest_cleavage.suites.accuracy import ape
 from pytest_cleavage.suites.breakdowns import breakdowns, mape_by
@@ -37,7 +38,7 @@ _UNITS = {"cleavage energy": " (DFT, meV/Å²)", "slab thickness": " (Å)"}
 
 def blocks(run: Run, verdict: Verdict) -> Iterator[Block]:
     table, values = run.scored
-    yield _parity(table, values, run.suite.metrics["r2"].show(verdict.metrics["r2"]))
+    yield _parity(table, values, shown(verdict.metrics["r2"], 3))
     yield _distribution(values - table["reference"])
     yield _outliers(table, values)
     yield _worst(table, values)
@@ -54,19 +55,20 @@ def _parity(table: Table, values: np.ndarray, r2: str) -> Figure:
     # The frame follows the predictions only so far: one of 10⁶ would shrink the rest to a dot.
     low = max(min(least, values.min()), least - (most - least) / 2)
     high = 1.05 * min(max(most, values.max()), most + (most - least) / 2)
+    inside = (values >= low) & (values <= high)
     if len(table) > MOST_POINTS:
         trace, caption = _counts(reference, values, low, high), "The colour scale is logarithmic."
     else:
         caption = "One point a slab."
         trace = {
             "x": numbers(reference),
-            "y": numbers(values),
+            "y": numbers(np.where(inside, values, np.nan)),
             "text": list(map(label, table.ids)),
             "mode": "markers",
             "marker": {"color": BLUE, "opacity": 0.6, "size": 7},
             "hovertemplate": "%{text}<br>DFT %{x:.1f}, model %{y:.1f}<extra></extra>",
         }
-    if outside := int(((values < low) | (values > high)).sum()):
+    if outside := int((~inside).sum()):
         caption += f" Outside the frame: {outside:,} of {len(table):,}."
     line = {"color": INK, "width": 1, "dash": "dot"}
     frame = {"range": [low, high], "constrain": "domain"}
@@ -128,7 +130,8 @@ def _distribution(errors: np.ndarray) -> Figure:
         "yaxis": axis("density (per meV/Å²)", rangemode="tozero"),
         "bargap": 0.05,
     }
-    caption = f"Mean {errors.mean():+z.2f}, median {np.median(errors):+z.2f} meV/Å²."
+    mean, median = (shown(value, signed=True) for value in (errors.mean(), np.median(errors)))
+    caption = f"Mean {mean}, median {median} meV/Å²."
     if outside := len(errors) - int(counts.sum()):
         caption += f" Outside the frame: {outside:,} of {len(errors):,}."
     return Figure("Distribution of errors", caption, [histogram, smooth], layout, 420)
@@ -145,9 +148,9 @@ def _outliers(table: Table, values: np.ndarray) -> Listing:
     if wild.any():
         rows += [
             ["below DFT", f"{(errors < 0).sum():,}"],
-            ["mean APE (%)", f"{percent[wild].mean():.1f}"],
-            ["largest APE (%)", f"{percent.max():.1f}"],
-            ["median error (meV/Å²)", f"{np.median(errors):+z.1f}"],
+            ["mean APE (%)", shown(percent[wild].mean(), 1)],
+            ["largest APE (%)", shown(percent.max(), 1)],
+            ["median error (meV/Å²)", shown(float(np.median(errors)), 1, signed=True)],
         ]
     if not wild.all():
         rows.append(["MAPE without them (%)", f"{percent[~wild].mean():.2f}"])
@@ -160,10 +163,10 @@ def _worst(table: Table, values: np.ndarray) -> Listing:
         [
             Slab(table.ids[row]),
             str(table["formula"][row]),
-            f"{reference[row]:.2f}",
-            f"{values[row]:z.2f}",
-            f"{values[row] - reference[row]:+z.2f}",
-            f"{percent[row]:.1f}",
+            shown(reference[row]),
+            shown(values[row]),
+            shown(values[row] - reference[row], signed=True),
+            shown(percent[row], 1),
         ]
         for row in np.argsort(-percent, kind="stable")[:LISTED].tolist()
     ]
@@ -191,7 +194,8 @@ def _breakdown(division: str, table: Table, values: np.ndarray, old: np.ndarray 
         before = [each.mape for each in mape_by(division, table, old).values()]
         traces.append(traces[0] | {"name": "baseline", "x": numbers(before)})
         traces[1]["marker"] = {"color": GREY}
-    traces[0] |= {"texttemplate": "%{x:.1f}", "textposition": "outside", "cliponaxis": False}
+    texts = [shown(mape, 1) for mape in mapes]
+    traces[0] |= {"text": texts, "textposition": "outside", "cliponaxis": False}
     layout = {
         "xaxis": axis("MAPE (%)", rangemode="tozero"),
         "yaxis": named_rows(

@@ -25,9 +25,9 @@ from pytest_cleavage.report.html.blocks import (
     label,
     mark,
     numbers,
+    shown,
 )
 from pytest_cleavage.suites import approach
-from pytest_cleavage.suites.base import Metric
 
 
 class _Panel(NamedTuple):
@@ -78,7 +78,7 @@ def _approach(table: Table, values: np.ndarray, old: np.ndarray | None) -> Itera
         if curve.kind != "binds" or was != "binds":
             worse_by = approach.CLASSES.index(curve.kind) - approach.CLASSES.index(was)
             kind = Marked(f"{was} → " * (was != curve.kind) + curve.kind, mark(worse_by))
-            figures = map(Metric("").show, (curve.depth, curve.barrier, curve.repulsion))
+            figures = map(shown, (curve.depth, curve.barrier, curve.repulsion))
             rows.append([curve.name, "U metal" if curve.u else "control", kind, *figures])
     if rows:
         headings = ["curve", "metal", "class", "well", "barrier", "repulsion beyond 4 Å"]
@@ -89,8 +89,8 @@ def _approach(table: Table, values: np.ndarray, old: np.ndarray | None) -> Itera
         for name, points in sorted(_curves(table), key=lambda each: kinds.get(each[0]) == "binds")
     ]
     # Nearer in, the wall would dwarf the wells and barriers; further out, nothing happens.
-    shown = values[(table["distance"] > 1.6) & (table["distance"] < 7)]
-    frame = [1.2, 6.6], [shown.min(initial=0) - 0.5, min(shown.max(initial=0), 6) + 1]
+    seen = values[(table["distance"] > 1.6) & (table["distance"] < 7)]
+    frame = [1.2, 6.6], [seen.min(initial=0) - 0.5, min(seen.max(initial=0), 6) + 1]
     caption = "Energy against height above the top atom. The faulty ones come first."
     drawn = _panels(table, values, old, panels, 6, "energy (eV)", frame)
     yield Figure("Approach curves", caption, *drawn, width=12)
@@ -100,7 +100,11 @@ def _adhesion(table: Table, values: np.ndarray, old: np.ndarray | None) -> Itera
     panels = []
     for name, rows in _curves(table):
         works = values[rows][table["stored"][rows]]
-        panels.append(_Panel(f"<b>{name}</b>" + "".join(f"<br>{w:+.2f} J/m²" for w in works), rows))
+        panels.append(
+            _Panel(
+                f"<b>{name}</b>" + "".join(f"<br>{shown(w, signed=True)} J/m²" for w in works), rows
+            )
+        )
     traces, layout, height = _panels(table, values, old, panels, 4, "adhesion (J/m²)")
     caption = (
         "Work of adhesion against separation. The gate takes it at the stored separation, as "

@@ -68,7 +68,7 @@ def changes(table: Table, old: np.ndarray, new: np.ndarray) -> Figure:
 
 def _short(value: float, sign: str = "") -> str:
     """Narrow enough for a cell."""
-    form = ".1f" if abs(value) < 100 else ".0f" if abs(value) < 1e4 else ".0e"
+    form = ".1f" if abs(value) < (10 if sign else 100) else ".0f" if abs(value) < 1e4 else ".0e"
     return f"{value:{sign}z{form}}"
 
 
