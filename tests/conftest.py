@@ -1,8 +1,12 @@
+import functools
 import json
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import settings
@@ -22,6 +26,14 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTEST_CLEAVAGE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _keep_modules():
+    """pytester unloads what a test imported, and compiled modules do not survive a second import."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda self: None)
         yield
 
 
@@ -100,3 +112,32 @@ def command(capsys):
         return Outcome(status, "".join(capsys.readouterr()), [])
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _toy_baselines(tmp_path_factory, _own_cache):
+    folder = tmp_path_factory.mktemp("toy")
+    shutil.copy(TESTS / "toys.py", folder)
+    arguments = ["-m", "pytest", "--cleavage-model=toys:make", "--cleavage-update"]
+    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+    return folder / "baselines"
+
+
+@pytest.fixture
+def toy(gate, pytester, _toy_baselines):
+    """`gate` for the toy model, in a project that has its baseline on `core`."""
+    shutil.copytree(_toy_baselines, pytester.path / "baselines")
+    run = functools.partial(gate, "--cleavage-model=toys:make")
+    run.baseline = pytester.path / "baselines/cleavage/core/toys.make.json"
+    return run
+
+
+@pytest.fixture
+def junit(pytester):
+    """The tests in `junit.xml`: the text of each one's failure, or None."""
+
+    def read():
+        cases = ElementTree.parse(pytester.path / "junit.xml").iter("testcase")
+        return {case.get("name"): case.findtext("failure") for case in cases}
+
+    return read

@@ -1,17 +1,18 @@
 """From a cleavage set's records to its rows, refusing all that would give a wrong number."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from ase.symbols import Symbols
 
-from pytest_cleavage.data import geometry, units, values
+from pytest_cleavage.data import geometry, progress, units, values
 from pytest_cleavage.data.dataset import Row, Term
 from pytest_cleavage.data.hubbard import has_u
 from pytest_cleavage.data.records import Record, records
-from pytest_cleavage.data.store import Contents, with_progress
+from pytest_cleavage.data.store import Contents
 from pytest_cleavage.errors import CleavageError, some
 from pytest_cleavage.structure import Structure
 
@@ -38,7 +39,7 @@ def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) 
     labellers: set[str] = set()
     dropped: list[str] = []
     problems: list[str] = []
-    for record in with_progress(records(path), "Reading"):
+    for record in progress.shown(records(path), "Reading"):
         try:
             slab = _parse(record, unit)
             if drop_hubbard and has_u(slab.slab.elements):
@@ -67,8 +68,7 @@ def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) 
     if drop_hubbard:
         which = f", of {some(sorted(set(dropped)), 50)}" if dropped else ""
         notes.append(f"the Hubbard-U filter dropped {len(dropped):,} slabs{which}")
-    systems: dict[str, str] = {}
-    return Contents([_row(s, systems) for s in with_progress(slabs.values(), "Labelling")], notes)
+    return Contents(_rows(list(slabs.values())), notes)
 
 
 def _parse(record: Record, unit: str | None) -> _Slab:
@@ -124,9 +124,16 @@ def _formula(structure: Structure, empirical: bool = False) -> str:
     return Symbols(structure.numbers).get_chemical_formula("metal", empirical=empirical)
 
 
-def _row(slab: _Slab, systems: dict[str, str]) -> Row:
-    if slab.material not in systems:
-        systems[slab.material] = geometry.crystal_system(slab.bulk)
+def _rows(slabs: Sequence[_Slab]) -> list[Row]:
+    bulks = {slab.material: [slab.bulk] for slab in slabs}
+    found = progress.spread(geometry.crystal_system, list(bulks.values()), "Labelling crystals")
+    systems = dict(zip(bulks, found, strict=True))
+    faces = [(slab.slab, slab.surface.axis) for slab in slabs]
+    symmetric = progress.spread(geometry.is_symmetric, faces, "Labelling slabs")
+    return [_row(s, systems[s.material], flag) for s, flag in zip(slabs, symmetric, strict=True)]
+
+
+def _row(slab: _Slab, crystal_system: str, symmetric: bool) -> Row:
     weight = 1000 / (2 * slab.surface.area)  # Equation 1 of the paper, in meV/Å².
     cells = len(slab.slab) / len(slab.bulk)
     return Row(
@@ -141,7 +148,7 @@ def _row(slab: _Slab, systems: dict[str, str]) -> Row:
             "atoms": len(slab.slab),
             "area": round(slab.surface.area, 4),
             "thickness": round(slab.surface.thickness, 3),
-            "crystal_system": systems[slab.material],
-            "symmetric": geometry.is_symmetric(slab.slab, slab.surface.axis),
+            "crystal_system": crystal_system,
+            "symmetric": symmetric,
         },
     )

@@ -4,10 +4,9 @@ import hashlib
 import itertools
 import json
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from pytest_cleavage.structure import Structure
 
 #: Raise this when a reader or the conversion changes what is stored.
 LAYOUT = 1
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -97,28 +94,22 @@ def _columns(rows: Sequence[Row]) -> dict[str, np.ndarray]:
 
 
 def _structures(rows: Sequence[Row]) -> dict[str, np.ndarray]:
-    from pytest_cleavage.engine import reduce  # spglib is needed only to convert.
+    # Slow to import, and not needed to open a set that is converted.
+    from pytest_cleavage.data.progress import spread
+    from pytest_cleavage.engine.reduce import reduce_group
 
     index: dict[Structure, int] = {}
+    tasks = []
+    for _, group in itertools.groupby(rows, lambda row: row.group):
+        new = {t.structure: t.bulk for row in group for t in row.terms if t.structure not in index}
+        index |= {structure: number for number, structure in enumerate(new, len(index))}
+        tasks.append((list(new), list(new.values())))
     reduced: list[Structure] = []
     twin: list[int] = []
-    is_bulk: list[bool] = []
-    for _, group in itertools.groupby(with_progress(rows, "Reducing"), lambda row: row.group):
-        primitives: dict[object, Structure] = {}  # Terminations repeat their plane's bulk.
-        bulks = []
-        for structure, _weight, bulk in (term for row in group for term in row.terms):
-            if structure in index:
-                continue
-            index[structure] = len(reduced)
-            if bulk:
-                bulks.append(len(reduced))
-            if (key := structure.to_bytes()) not in primitives:
-                primitives[key] = reduce.primitive(structure)
-            twin.append(len(reduced))
-            reduced.append(primitives[key])
-            is_bulk.append(bulk)
-        for own, first in zip(bulks, reduce.twins([reduced[i] for i in bulks]), strict=True):
-            twin[own] = bulks[first]
+    for primitives, twins in spread(reduce_group, tasks, "Reducing cells"):
+        twin += [len(reduced) + number for number in twins]
+        reduced += primitives
+    is_bulk = [flag for _, flags in tasks for flag in flags]
     terms = [term for row in rows for term in row.terms]
     return {
         **Structures.pack(list(index), "stored"),
@@ -129,12 +120,6 @@ def _structures(rows: Sequence[Row]) -> dict[str, np.ndarray]:
         "term_weight": np.array([term.weight for term in terms], dtype=float),
         "term_starts": np.cumsum([0, *(len(row.terms) for row in rows)]),
     }
-
-
-def with_progress(rows: Iterable[T], doing: str) -> Iterable[T]:
-    from tqdm import tqdm
-
-    return tqdm(rows, desc=doing, unit=" rows", delay=3, mininterval=2, leave=False)
 
 
 def _digest(columns: dict[str, np.ndarray], arrays: dict[str, np.ndarray]) -> str:

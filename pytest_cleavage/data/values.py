@@ -43,10 +43,11 @@ def miller(value: Any) -> tuple[int, ...]:
     if is_missing(value):
         raise ValueError("the Miller index is missing")
     text = str(value).lower().replace("\N{MINUS SIGN}", "-").removeprefix("_json")
-    text = re.sub(r"""[][(){}"',]|\.0+\b""", " ", text).strip().removeprefix("m")
+    text = re.sub(r"""[][(){}"',]|\.0+\b""", " ", text).strip()
     if re.fullmatch(r"[0-9]{1,2}", text):
         text = text.zfill(3)
-    tokens = text.split() if " " in text.strip() else re.findall(r"[-+]?.", text.strip())
+    text = text.removeprefix("m").strip()
+    tokens = text.split() if " " in text else re.findall(r"[-+]?.", text)
     indices = [int(token) for token in tokens if re.fullmatch(r"[-+]?[0-9]{1,3}", token)]
     if len(indices) == len(tokens) == 4 and sum(indices[:3]) == 0:  # Miller-Bravais
         del indices[2], tokens[2]

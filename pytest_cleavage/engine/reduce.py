@@ -31,6 +31,18 @@ def spglib_cell(structure: Structure) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return structure.cell, structure.fractional, structure.numbers
 
 
+def reduce_group(
+    structures: Sequence[Structure], is_bulk: Sequence[bool]
+) -> tuple[list[Structure], list[int]]:
+    """Each structure's primitive cell, and the index of the first bulk that is the same crystal."""
+    keys = [structure.to_bytes() for structure in structures]  # Terminations repeat their bulk.
+    distinct = {key: primitive(s) for key, s in dict(zip(keys, structures, strict=True)).items()}
+    primitives = [distinct[key] for key in keys]
+    bulks = [index for index, bulk in enumerate(is_bulk) if bulk]
+    firsts = dict(zip(bulks, twins([primitives[index] for index in bulks]), strict=True))
+    return primitives, [bulks[firsts[i]] if i in firsts else i for i in range(len(structures))]
+
+
 def primitive(structure: Structure) -> Structure:
     """The same crystal, not rotated, in its smallest and least skewed cell."""
     cell, fractional, numbers = spglib_cell(structure)
@@ -54,20 +66,16 @@ def primitive(structure: Structure) -> Structure:
 
 def twins(crystals: Sequence[Structure]) -> list[int]:
     """For each primitive cell, the index of the first that is the same crystal."""
-    firsts: list[int] = []
-    found = []
+    found: dict[Structure, int] = {}
     for index, crystal in enumerate(crystals):
-        twin = next((i for i in firsts if same_crystal(crystals[i], crystal)), index)
-        if twin == index:
-            firsts.append(index)
-        found.append(twin)
-    return found
+        if crystal not in found:
+            same = (i for i in sorted(set(found.values())) if same_crystal(crystals[i], crystal))
+            found[crystal] = next(same, index)
+    return [found[crystal] for crystal in crystals]
 
 
 def same_crystal(a: Structure, b: Structure) -> bool:
     """Whether a rotation and a shift take one reduced primitive cell's atoms onto the other's."""
-    if a is b:
-        return True
     if sorted(a.numbers.tolist()) != sorted(b.numbers.tolist()):
         return False
     own = a.fractional

@@ -96,4 +96,10 @@ class Shelves:
         return next((path for path in paths if path.exists() or path.is_symlink()), None)
 
     def show(self, path: Path) -> str:
+        """A name for reports, which are shared: it does not say where the package is installed."""
+        if path.is_relative_to(SHIPPED) and self.root / "baselines" != SHIPPED:
+            return f"pytest_cleavage/baselines/{path.relative_to(SHIPPED)}"
+        return self.relative(path)
+
+    def relative(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

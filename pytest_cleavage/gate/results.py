@@ -75,9 +75,14 @@ def project_root() -> Path:
 
 def keep_as_last(results: Results, root: Path) -> None:
     """Keep a project's latest results in the cache, for `accept` and `report`."""
-    _last_path(root).unlink(missing_ok=True)  # If the disk is full, an older run must not stand in.
+    forget_last(root)
     with suppress(CleavageError):
         files.write_text(_last_path(root), results.to_json())
+
+
+def forget_last(root: Path) -> None:
+    """After a kill or on a full disk, an older run must not be accepted for the latest."""
+    _last_path(root).unlink(missing_ok=True)
 
 
 def read_last(root: Path) -> Results:
@@ -170,4 +175,4 @@ def _table_from_json(saved: dict[str, Any]) -> Table:
         name: np.array(values, dtype=float if name == "reference" else None)
         for name, values in saved["columns"].items()
     }
-    return Table(**saved | {"columns": columns})
+    return Table(saved["name"], saved["digest"], columns, saved["notes"], saved["published"])

@@ -87,7 +87,7 @@ class ModelProcess:
         try:
             with ExitStack() as stack:
                 self._spawn()
-                stack.enter_context(files.lock(key))
+                stack.enter_context(files.lock(self.spec.family or key))
                 if loaded_before.exists() or Path(self.spec.checkpoint or "").is_absolute():
                     stack.close()
                 info = self._ask(request, timeout)

@@ -10,7 +10,7 @@ import pytest
 from pytest_cleavage.errors import CleavageError, nearest
 from pytest_cleavage.gate.journal import Journal
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.results import Results, keep_as_last
+from pytest_cleavage.gate.results import Results, forget_last, keep_as_last
 from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.plugin import devices, timing
@@ -108,7 +108,9 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         sent = vars(report).pop(PIECE, None)
-        self._started |= bool(sent) or report.nodeid.startswith(f"{BUILT_IN}::")
+        if not self._started and (sent or report.nodeid.startswith(f"{BUILT_IN}::")):
+            self._started = True
+            forget_last(self._config.rootpath)
         if not sent:
             return
         label, suite, shard, fields = json.loads(sent)

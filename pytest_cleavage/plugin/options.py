@@ -107,7 +107,7 @@ class Settings:
 
     @property
     def active(self) -> bool:
-        """Any of our flags asks for a run: one that was ignored would be a gate that is not there."""
+        """Any of our flags asks for a run: if it were ignored, CI would pass with no gate."""
         if self.ini("") or any(self.given(name) is not None for name in OPTIONS):
             return True
         timing = any(self._config.getoption(f"benchmark_{n}", None) for n in _BENCHMARK_OPTIONS)

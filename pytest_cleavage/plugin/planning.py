@@ -68,13 +68,13 @@ def make_rules(settings: Settings, root: Path) -> Rules:
     rules = Rules(
         _bounds(settings, "tolerance"),
         _bounds(settings, "limit"),
-        baselines=shelves.show(folder) if folder else None,
+        baselines=shelves.relative(folder) if folder else None,
     )
     against, file = settings["against"], settings.path("against")
     if not file:
         return rules
     if file.is_file():
-        return replace(rules, against_file=shelves.show(file))
+        return replace(rules, against_file=shelves.relative(file))
     if ":" in against:
         return replace(rules, against_model=registry.factory_name(against))
     if against.endswith(".json") or os.sep in against:

@@ -38,9 +38,10 @@ def explanation(verdict: Verdict) -> list[str]:
 
 
 def _aligned(table: tables.TextTable) -> Iterator[str]:
-    # A heading of two words takes two lines, so that Table 2 fits in 100 columns.
-    words = [heading.rpartition(" ") for heading in table.headings]
-    head = [[first for first, _, _ in words], [last for _, _, last in words], table.units]
+    head = [table.headings]
+    if any(table.units):  # A heading of two words takes two lines, so that Table 2 fits.
+        words = [heading.rpartition(" ") for heading in table.headings]
+        head = [[first for first, _, _ in words], [last for _, _, last in words], table.units]
     rows = [row for row in head if any(row)] + table.rows
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:

@@ -24,7 +24,9 @@ class Metric:
         return {"lower": value, "higher": -value, "nearer zero": abs(value)}[self.better]
 
     def show(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:z.{self.digits}f}"
+        if value is None:
+            return "-"
+        return f"{value:z.{self.digits}f}" if abs(value) < 1e7 else f"{value:.2e}"
 
     def quantity(self, value: float | None) -> str:
         return f"{self.show(value)}{'' if self.unit in ('', '%') else ' '}{self.unit}"
