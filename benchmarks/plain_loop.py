@@ -1,0 +1,69 @@
+"""The loop that one would write: each slab and each bulk through the maker's ASE calculator.
+
+It is the yardstick for speed and the tests' reference, so it uses nothing of pytest-cleavage.
+
+    python benchmarks/plain_loop.py FAMILY CHECKPOINT DATA.extxyz OUT.json
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import ase.io
+import numpy as np
+
+
+def calculator(family, checkpoint):
+    if family == "chgnet":
+        from chgnet.model import CHGNet, CHGNetCalculator
+
+        return CHGNetCalculator(CHGNet.load(model_name=checkpoint), use_device="cpu")
+    if family == "sevennet":
+        from sevenn.calculator import SevenNetCalculator
+
+        return SevenNetCalculator(checkpoint, device="cpu")
+    if family == "mace":
+        from mace.calculators import mace_mp
+
+        return mace_mp(checkpoint, device="cpu", default_dtype="float64")
+    from nequix.calculator import NequixCalculator
+
+    return NequixCalculator(model_path=checkpoint, use_kernel=False)
+
+
+def energy(atoms, calc):
+    calc.reset()
+    atoms.calc = calc
+    return float(atoms.get_potential_energy())
+
+
+def cleavage_energy(slab, bulk, calc):
+    """In meV/Å², for a slab whose third cell vector crosses the vacuum."""
+    area = np.linalg.norm(np.cross(slab.cell[0], slab.cell[1]))
+    excess = energy(slab, calc) - len(slab) / len(bulk) * energy(bulk, calc)
+    return float(1000 * excess / (2 * area))
+
+
+def loop(frames, calc):
+    return {
+        f"{slab.info['mpid']}/{','.join(map(str, slab.info['miller']))}/{slab.info['term']}": (
+            cleavage_energy(slab, bulk, calc)
+        )
+        for slab, bulk in zip(frames[::2], frames[1::2], strict=True)
+    }
+
+
+def main(family, checkpoint, data, out):
+    frames = ase.io.read(data, ":")
+    calc = calculator(family, checkpoint)
+    # Nequix compiles for each new size, which is not counted, so it sees every size first.
+    loop(frames if family == "nequix" else frames[:4], calc)
+    start = time.perf_counter()
+    predictions = loop(frames, calc)
+    seconds = time.perf_counter() - start
+    Path(out).write_text(json.dumps({"seconds": seconds, "predictions": predictions}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,93 @@
+"""Time the gate beside the plain loop: same slabs, same precision, same cores, one after the other.
+
+    python benchmarks/speed.py chgnet 7net-0 mace-omat nequix-omat=WEIGHTS.nqx --python=PYTHON
+
+MACE and Nequix run in --python. With no weights, MACE-OMAT's architecture gets random ones.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from pytest_cleavage.models import registry
+
+HERE = Path(__file__).resolve().parent
+THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC")
+
+# Notes when the first shard has its model loaded and probed, and when the last one ends.
+CLOCK = """
+import pathlib, time, pytest
+
+@pytest.fixture(autouse=True)
+def _warm(cleavage_model, cleavage_shard):
+    cleavage_model.energies([])
+    with pathlib.Path("clock").open("a") as clock:
+        print(time.time(), file=clock, flush=True)
+        yield
+        print(time.time(), file=clock)
+"""
+
+
+def timed(command, folder, threads):
+    environment = os.environ | dict.fromkeys(THREADS, str(threads)) | {"PYTHONPATH": str(folder)}
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return time.perf_counter() - start
+
+
+def compare(model, options, data, folder):
+    name, _, weights = model.partition("=")
+    spec = registry.find(name, registry.known_models(folder))
+    python = options.python if spec.family in ("mace", "nequix") else sys.executable
+    weights = weights and Path(weights).resolve()
+    if spec.family == "mace" and not weights:
+        weights = folder / "random.model"
+        timed([python, HERE / "random_mace.py", "omat", weights], folder, options.threads)
+    loop = [python, HERE / "plain_loop.py", spec.family, weights or spec.checkpoint, data, "loop"]
+    gate = [sys.executable, "-m", "pytest", "-p", "clocked", "--cleavage-update"]
+    gate += [f"--cleavage-model={name}", f"--cleavage-data={data}", f"--cleavage-python={python}"]
+    gate += ["--cleavage-json=gate", "--cleavage-device=cpu"]
+    gate += [f"--cleavage-checkpoint={weights}"] if weights else []
+
+    (folder / "clock").unlink(missing_ok=True)
+    loop_wall, gate_wall = (timed(command, folder, options.threads) for command in (loop, gate))
+    plain = json.loads((folder / "loop").read_text())
+    (run,) = json.loads((folder / "gate").read_text())["runs"]
+    clock = [float(line) for line in (folder / "clock").read_text().split()]
+    # Nequix may meet a new padded shape in any shard, and its own timings leave that out.
+    fast = sum(run["samples"]) if spec.family == "nequix" else clock[-1] - clock[0]
+    apart = max(abs(value - run["predictions"][row]) for row, value in plain["predictions"].items())
+    print(
+        f"| {name} | {len(run['predictions'])} | {plain['seconds']:.1f} s | {fast:.2f} s "
+        f"| {plain['seconds'] / fast:.1f}× | {apart:.4f} | {loop_wall:.0f} s | {gate_wall:.0f} s |",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", metavar="NAME[=WEIGHTS]")
+    parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--data", type=os.path.abspath, help="extxyz (default: held-out compounds)")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "clocked.py").write_text(CLOCK)
+        data = options.data or folder / "compounds.extxyz"
+        if not options.data:
+            timed([sys.executable, HERE / "compounds.py", "held-out", data], folder, 1)
+        print("| Model | Slabs | Loop | Gate | Ratio | Apart, meV/Å² | Whole loop | Whole gate |")
+        for model in options.models:
+            compare(model, options, data, folder)
+
+
+if __name__ == "__main__":
+    main()
