@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Run from the model's repository on a login node, with its environment active.
+set -euo pipefail
+
+pytest-cleavage fetch paper  # Compute nodes are often offline.
+parts=$(mktemp -d "$PWD/parts-XXXXXX")
+
+array=$(sbatch --parsable --array=1-8 --gres=gpu:1 --cpus-per-task=4 --requeue --wrap \
+    "pytest --cleavage-only --cleavage-data=paper --cleavage-device=cuda -n 4 --cleavage-resume \
+        --cleavage-part=\$SLURM_ARRAY_TASK_ID/8 --cleavage-json='$parts'/\$SLURM_ARRAY_TASK_ID.json")
+
+sbatch --dependency="afterany:${array%%;*}" --wrap \
+    "pytest-cleavage merge '$parts'/*.json --html report.html"
