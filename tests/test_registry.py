@@ -99,6 +99,14 @@ def test_a_setting_that_the_family_would_ignore_is_refused(tmp_path, setting, me
         ModelProcess(spec, Placement())
 
 
+def test_a_missing_file_is_not_taken_for_a_name_to_download(tmp_path, command, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spec = own(tmp_path, 'family = "chgnet"\ncheckpoint = "runs/best.pth"')
+    with pytest.raises(CleavageError, match=r"no checkpoint at /.*runs/best\.pth"):
+        ModelProcess(spec, Placement())
+    assert "its checkpoint is missing" in command("models", "mine").text
+
+
 def test_a_release_that_does_not_fit_gets_the_install_command(tmp_path):
     (tmp_path / "orb_models").mkdir()
     with pytest.raises(CleavageError, match="(?s)does not fit.*pip install orb-models=="):

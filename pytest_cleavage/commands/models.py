@@ -49,6 +49,8 @@ def _state(spec: ModelSpec, python: str | None, root: Path) -> tuple[str, str]:
         python = python or registry.interpreter(spec.python or sys.executable, root)
     except CleavageError:
         return f"no: no Python at {spec.python}", ""
+    if spec.checkpoint_is_missing:
+        return "no: its checkpoint is missing", ""
     if spec.family is None:
         return "if its factory does", ""
     family = registry.families()[spec.family]

@@ -24,6 +24,8 @@ from pytest_cleavage.models.spec import Family, ModelInfo, ModelSpec
 
 def load(spec: ModelSpec, families: Mapping[str, Family], device: str) -> tuple[Adapter, ModelInfo]:
     """`device` is `cpu`, `cuda`, or `auto` for a GPU that is used if the framework sees it."""
+    if spec.checkpoint_is_missing:
+        raise CleavageError(f"There is no checkpoint at {spec.checkpoint}.")
     family = families[spec.family] if spec.family else None
     if family and not is_installed(family.module):
         raise _needs_install(family, f"The package {family.module} is not installed.")

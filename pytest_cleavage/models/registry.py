@@ -123,9 +123,11 @@ def _own_model(name: str, table: Any, root: Path) -> ModelSpec:
             spec = replace(spec, factory=_locate_factory(spec.factory, root))
     except CleavageError as error:
         raise CleavageError(f"[tool.cleavage.models.{name}]: {error}") from None
-    # Anything that is not a file is left to the makers' loader, as a name or an address.
-    if spec.checkpoint and (path := root / Path(spec.checkpoint).expanduser()).exists():
-        spec = replace(spec, checkpoint=str(path))
+    if spec.checkpoint and "://" not in spec.checkpoint:
+        path = root / Path(spec.checkpoint).expanduser()
+        # The makers' names have no slash. One that a factory takes, such as a hub's, may.
+        if path.exists() or ("/" in spec.checkpoint and not spec.factory):
+            spec = replace(spec, checkpoint=str(path))
     return spec
 
 

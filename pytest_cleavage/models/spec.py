@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 ENERGY_ONLY, PRIMITIVE, SHARED_BULK, BATCH = "energy-only", "primitive", "shared-bulk", "batch"
@@ -50,6 +51,11 @@ class ModelSpec:
     licence: str = ""
     gated: bool = False
     guess: str = ""  # which variant we chose, where the paper does not say
+
+    @property
+    def checkpoint_is_missing(self) -> bool:
+        path = Path(self.checkpoint or "")
+        return not self.factory and path.is_absolute() and not path.exists()
 
 
 @dataclass(frozen=True)
