@@ -31,7 +31,7 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _keep_modules():
-    """pytester unloads what a test imported, and compiled modules do not survive a second import."""
+    """pytester unloads what a test imported, but compiled modules cannot be imported twice."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda self: None)
         yield

@@ -68,9 +68,8 @@ def test_cell_order_rotation_and_wrapping_change_nothing(
     model, tmp_path_factory, pair, slab_basis, bulk_basis, seed
 ):
     changed = disguised(pair[0], slab_basis, seed), disguised(pair[1], bulk_basis, seed + 1)
-    dataset = samples.open_set(
-        samples.write_xyz(tmp_path_factory.mktemp("set") / "a.xyz", [changed])
-    )
+    path = samples.write_xyz(tmp_path_factory.mktemp("set") / "a.xyz", [changed])
+    dataset = samples.open_set(path, unit="eV/Å²")
     engine = Engine(model, dataset, plain=False)
     assert engine.shortcuts
     assert list(engine.evaluate([0]).predictions.values()) == pytest.approx(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from ase import Atoms
 
 from pytest_cleavage.models.adapter import Adapter
+from pytest_cleavage.models.cpu_kernels import CpuKernels
 
 
 class TorchAdapter(Adapter):
@@ -30,6 +32,11 @@ class TorchAdapter(Adapter):
         count = sum(parameter.numel() for parameter in self.module.parameters())
         weights = digest.hexdigest()
         return {"weights": weights, "head": self.head, "dtype": dtype, "parameters": count}
+
+    @functools.cached_property
+    def kernels(self) -> AbstractContextManager[Any]:
+        """A context in which the forward pass is quicker on a CPU."""
+        return CpuKernels(self.module) if self.device() == "cpu" else nullcontext()
 
     def device(self) -> str:
         return next(self.module.parameters()).device.type

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from ase import Atoms
+from chgnet.graph import CrystalGraph, CrystalGraphConverter
 from chgnet.model import CHGNet, CHGNetCalculator
-from pymatgen.core import Structure
+from pymatgen.optimization.neighbors import find_points_in_spheres
 
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter
@@ -17,7 +20,7 @@ from pytest_cleavage.models.torch_adapter import TorchAdapter
 
 class CHGNetAdapter(TorchAdapter):
     shortcuts = SHORTCUTS
-    cpu_batch_edges = 4_000
+    cpu_batch_edges = 5_000
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)
@@ -27,24 +30,68 @@ class CHGNetAdapter(TorchAdapter):
     @classmethod
     def load(cls, spec: ModelSpec, device: str) -> Any:
         if Path(spec.checkpoint or "").is_absolute():
-            model = CHGNet.from_file(spec.checkpoint)
+            saved = torch.load(spec.checkpoint, map_location="cpu", weights_only=False)["model"]
+            # Weights from before 0.3.0 have a bias that their saved arguments do not mention.
+            biased = "atom_conv_layers.0.mlp_out.layers.1.bias" in saved["state_dict"]
+            saved["model_args"].setdefault("mlp_out_bias", biased)
+            model = CHGNet.from_dict(saved)
         else:
             model = CHGNet.load(model_name=spec.checkpoint, use_device=device, verbose=False)
         return CHGNetCalculator(model, use_device=device, **spec.options)
 
+    @classmethod
+    def understands(cls, calculator: Any) -> bool:
+        return type(calculator.model.graph_converter) is CrystalGraphConverter
+
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
-        with torch.inference_mode():
+        energies = np.zeros(len(structures))
+        with torch.inference_mode(), self.kernels:
             graphs = [self._graph(atoms).to(self.calculator.device) for atoms in structures]
-            energies = self.module(graphs, task="e")["e"].tolist()
-        if not self.module.is_intensive:
-            return energies
-        return [energy * len(atoms) for energy, atoms in zip(energies, structures, strict=True)]
+            # The model skips its bond layers if a batch has no angle at all, which changes the
+            # energy under some weights. So structures with none go in a batch of their own.
+            angled = np.array([len(graph.bond_graph) > 0 for graph in graphs])
+            for mask in (angled, ~angled):
+                if batch := list(itertools.compress(graphs, mask)):
+                    energies[mask] = self.module(batch, task="e")["e"].tolist()
+        if self.module.is_intensive:
+            energies *= [len(atoms) for atoms in structures]
+        return energies.tolist()
 
     def _graph(self, atoms: Atoms) -> Any:
-        structure = Structure(
-            atoms.cell.array, atoms.numbers.tolist(), atoms.positions, coords_are_cartesian=True
+        """The converter's graph, without its Python object for every edge."""
+        bond_cutoff = self.module.graph_converter.bond_graph_cutoff
+        cell, positions = map(np.ascontiguousarray, (atoms.cell.array, atoms.positions))
+        first, second, images, lengths = find_points_in_spheres(
+            positions, positions, self.cutoff, np.ones(3, np.int64), cell
         )
-        return self.module.graph_converter(structure)
+        # Each bond once, as the first half of the directed edges; the second half is its mirror.
+        once = (first < second) | ((first == second) & (images @ [1e6, 1e3, 1] > 0))
+        pairs, images = np.column_stack([first, second])[once], images[once]
+        edges = np.concatenate([pairs, pairs[:, ::-1]])
+        bonds = np.tile(np.arange(len(pairs)), 2)
+        short = np.flatnonzero(np.tile(lengths[once] < bond_cutoff, 2))
+        meet = edges[short, 0][:, None] == edges[short, 0]
+        np.fill_diagonal(meet, False)
+        left, right = short[np.argwhere(meet).T]
+        angles = np.column_stack([edges[left, 0], bonds[left], left, bonds[right], right])
+        indices = {
+            "atomic_number": atoms.numbers,
+            "atom_graph": edges,
+            "directed2undirected": bonds,
+            "undirected2directed": bonds[: len(pairs)],
+            "bond_graph": angles,
+        }
+        numbers = {
+            "atom_frac_coord": positions @ np.linalg.inv(cell),
+            "neighbor_image": np.concatenate([images, -images]),
+            "lattice": cell,
+        }
+        return CrystalGraph(
+            **{name: torch.from_numpy(array.astype(np.int32)) for name, array in indices.items()},
+            **{name: torch.from_numpy(array.astype(np.float32)) for name, array in numbers.items()},
+            atom_graph_cutoff=self.cutoff,
+            bond_graph_cutoff=bond_cutoff,
+        )
 
     def atomic_numbers(self) -> Iterable[int]:
         return range(1, self.module.atom_embedding.embedding.num_embeddings + 1)

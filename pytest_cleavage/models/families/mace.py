@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from ase import Atoms
-from mace import data
 from mace.calculators import MACECalculator
 from mace.calculators.foundations_models import download_mace_mp_checkpoint
-from mace.tools import torch_geometric, torch_tools
+from mace.data.neighborhood import get_neighborhood
+from mace.tools import torch_tools
 
 from pytest_cleavage.models.adapter import choose_head
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
@@ -20,7 +21,7 @@ from pytest_cleavage.models.torch_adapter import TorchAdapter, totals
 
 class MACEAdapter(TorchAdapter):
     shortcuts = SHORTCUTS
-    cpu_batch_edges = 1_000
+    cpu_batch_edges = 6_000
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)
@@ -44,23 +45,44 @@ class MACEAdapter(TorchAdapter):
     def understands(cls, calculator: Any) -> bool:
         # Not committees, nor the variants with charges or long-range terms.
         kinds = [type(model).__name__ for model in calculator.models]
-        return kinds in (["MACE"], ["ScaleShiftMACE"])
+        has_extra_inputs = hasattr(calculator.models[0], "joint_embedding")
+        return kinds in (["MACE"], ["ScaleShiftMACE"]) and not has_extra_inputs
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         dtype = next(self.module.parameters()).dtype
-        with torch_tools.default_dtype(dtype), torch.no_grad():
-            batch = torch_geometric.Batch.from_data_list([self._graph(a) for a in structures])
-            output = self.module(batch.to(self.calculator.device).to_dict(), compute_force=False)
+        batch = {
+            name: torch.as_tensor(
+                array, dtype=dtype if array.dtype == float else None, device=self.calculator.device
+            )
+            for name, array in self._batch(structures).items()
+        }
+        with torch_tools.default_dtype(dtype), torch.no_grad(), self.kernels:
+            output = self.module(batch, compute_force=False)
         energies = output["node_energy"] * self.calculator.energy_units_to_eV
         return totals(energies, [len(atoms) for atoms in structures])
 
-    def _graph(self, atoms: Atoms) -> Any:
-        return data.AtomicData.from_config(
-            data.config_from_atoms(atoms, head_name=self.head),
-            z_table=self.calculator.z_table,
-            cutoff=self.cutoff,
-            heads=self.calculator.available_heads,
-        )
+    def _batch(self, structures: Sequence[Atoms]) -> dict[str, np.ndarray]:
+        """The model's input. MACE's own collation takes longer than a GPU's forward pass."""
+        starts = np.cumsum([0, *map(len, structures)])
+        graphs = [
+            get_neighborhood(atoms.positions, self.cutoff, (True,) * 3, atoms.cell.array)
+            for atoms in structures
+        ]
+        numbers = np.concatenate([atoms.numbers for atoms in structures])
+        species = numbers[:, None] == np.array(self.calculator.z_table.zs)
+        if not species.any(axis=1).all():
+            raise ValueError("the model lacks one of the elements")
+        return {
+            "node_attrs": species.astype(float),
+            "positions": np.concatenate([atoms.positions for atoms in structures]),
+            "cell": np.concatenate([atoms.cell.array for atoms in structures]),
+            "edge_index": np.hstack([graph[0] + starts[i] for i, graph in enumerate(graphs)]),
+            "shifts": np.concatenate([graph[1] for graph in graphs]),
+            "unit_shifts": np.concatenate([graph[2] for graph in graphs]).astype(float),
+            "batch": np.repeat(np.arange(len(structures)), np.diff(starts)),
+            "ptr": starts,
+            "head": np.full(len(structures), self.calculator.available_heads.index(self.head)),
+        }
 
     def atomic_numbers(self) -> Iterable[int]:
         return self.calculator.z_table.zs

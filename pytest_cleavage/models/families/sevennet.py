@@ -21,6 +21,7 @@ from pytest_cleavage.models.torch_adapter import TorchAdapter, totals
 
 class SevenNetAdapter(TorchAdapter):
     shortcuts = SHORTCUTS
+    cpu_batch_edges = 3_000
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)
@@ -45,7 +46,7 @@ class SevenNetAdapter(TorchAdapter):
         batch = Batch.from_data_list([self._graph(atoms) for atoms in structures])
         self._energy_model.set_is_batch_data(True)
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), self.kernels:
                 output = self._energy_model(batch.to(self.calculator.device))
         finally:
             self._energy_model.set_is_batch_data(False)

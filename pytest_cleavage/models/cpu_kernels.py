@@ -1,0 +1,123 @@
+"""Quicker CPU kernels for a few PyTorch operations, used while a model's own forward pass runs.
+
+Each gives the result of the operation that it stands in for, up to the order of a sum, or None
+to leave the call to PyTorch.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+#: Below this many numbers, PyTorch's own kernel is as quick as deciding to use another.
+_SMALL = 8_192
+#: A constant with a smaller share of non-zeros is multiplied as a sparse matrix.
+_SPARSE = 0.05
+#: A table this small is not worth keeping between calls, so it need not be a known constant.
+_TINY = 1_000
+
+
+class CpuKernels(TorchFunctionMode):
+    def __init__(self, module: Any) -> None:
+        super().__init__()
+        # Such as Clebsch-Gordan tables. Holding them keeps their ids from being used again.
+        self._constants = {id(buffer): buffer for buffer in module.buffers()}
+        self._matrices: dict[object, Any] = {}
+        self._kernels: dict[object, Callable[..., Any]] = {
+            torch.tensordot: self._tensordot,
+            torch.einsum: _outer_product,
+        }
+        if torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+            self._kernels[torch.nn.functional.linear] = _linear
+            self._kernels[torch.Tensor.matmul] = _matmul
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kernel = self._kernels.get(func)
+        result = kernel(*args, **kwargs or {}) if kernel else None
+        return func(*args, **kwargs or {}) if result is None else result
+
+    def _tensordot(self, a: Any, b: Any, dims: Any = 2, out: Any = None) -> Any:
+        """Contract with a table, as one matrix product in the layout that `a` already has.
+
+        MACE's largest table is 99.5% zeros, and as a dense one takes over half of its time.
+        """
+        if a.numel() < _SMALL or not isinstance(dims, (tuple, list)) or out is not None:
+            return None
+        if id(b) not in self._constants and b.numel() > _TINY:
+            return None
+        pairs = sorted(zip(*dims, strict=True), key=lambda pair: -a.stride(pair[0]))
+        summed_a, summed_b = [i % a.dim() for i, _ in pairs], [j % b.dim() for _, j in pairs]
+        if [a.shape[i] for i in summed_a] != [b.shape[j] for j in summed_b]:
+            return None
+        kept_a = [i for i in range(a.dim()) if i not in summed_a]
+        kept_b = [j for j in range(b.dim()) if j not in summed_b]
+        length = math.prod(a.shape[i] for i in summed_a)
+        key = id(b), *summed_b
+        matrix = self._matrices.get(key)
+        if matrix is None:
+            matrix = b.permute(*kept_b, *summed_b).reshape(-1, length)
+            if id(b) in self._constants:
+                matrix = self._matrices[key] = _matrix(matrix)
+        product = matrix @ a.permute(*summed_a, *kept_a).reshape(length, -1)
+        product = product.reshape([b.shape[j] for j in kept_b] + [a.shape[i] for i in kept_a])
+        return product.permute(*range(len(kept_b), product.dim()), *range(len(kept_b)))
+
+
+def _matrix(dense: Any) -> Any:
+    if dense.count_nonzero() > _SPARSE * dense.numel():
+        return dense.contiguous()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That sparse tensors are in beta.
+        return dense.to_sparse_csr()
+
+
+def _outer_product(equation: Any, *operands: Any) -> Any:
+    """An einsum that sums nothing, with the long axes innermost in memory.
+
+    e3nn puts axes of length 3 or 5 last, where no vector instruction can be used on them.
+    """
+    inputs, _, output = str(equation).partition("->")
+    names = inputs.split(",")
+    if len(operands) != 2 or len(names) != 2 or len(output) < 3 or not output.isalpha():
+        return None
+    if set(inputs) - {","} != set(output) or any(len(set(n)) < len(n) for n in names):
+        return None
+    views = [
+        operand.permute([name.index(axis) for axis in output if axis in name])[
+            tuple(slice(None) if axis in name else None for axis in output)
+        ]
+        for operand, name in zip(operands, names, strict=True)
+    ]
+    shape = [max(sizes) for sizes in zip(views[0].shape, views[1].shape, strict=True)]
+    if math.prod(shape) < _SMALL:
+        return None
+    longest = max(range(1, len(shape)), key=shape.__getitem__)
+    order = [*(axis for axis in range(1, len(shape)) if axis != longest), 0, longest]
+    first, second = (view.permute(order) for view in views)
+    first, second = (v if v.stride(-1) == 1 else v.contiguous() for v in (first, second))
+    product = first.new_empty(
+        [shape[axis] for axis in order], dtype=torch.result_type(first, second)
+    )
+    return torch.mul(first, second, out=product).permute(
+        [order.index(i) for i in range(len(shape))]
+    )
+
+
+def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    """oneDNN, since MKL leaves AVX-512 unused on AMD processors."""
+    if input.numel() < _SMALL or weight.dim() != 2 or input.dim() != 2:
+        return None
+    if input.dtype != torch.float32 or weight.dtype != torch.float32:
+        return None
+    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    return _linear(a, b.T) if b.dim() == 2 else None
