@@ -1,4 +1,4 @@
-"""Unrelaxed (100) interfaces of an fcc metal and its rock-salt oxide, placed by geometry alone."""
+"""Unrelaxed (100) interfaces of an fcc metal and its rock-salt oxide, placed as hard spheres."""
 
 import itertools
 from dataclasses import dataclass
