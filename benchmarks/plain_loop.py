@@ -32,23 +32,27 @@ def calculator(family, checkpoint):
     return NequixCalculator(model_path=checkpoint, use_kernel=False)
 
 
-def energy(atoms, calc):
-    calc.reset()
-    atoms.calc = calc
-    return float(atoms.get_potential_energy())
+def through(calc):
+    """A function from atoms to their energy."""
+
+    def energy(atoms):
+        calc.reset()
+        atoms.calc = calc
+        return float(atoms.get_potential_energy())
+
+    return energy
 
 
-def cleavage_energy(slab, bulk, calc):
+def cleavage_energy(slab, bulk, energy):
     """In meV/Å², for a slab whose third cell vector crosses the vacuum."""
     area = np.linalg.norm(np.cross(slab.cell[0], slab.cell[1]))
-    excess = energy(slab, calc) - len(slab) / len(bulk) * energy(bulk, calc)
-    return float(1000 * excess / (2 * area))
+    return float(1000 * (energy(slab) - len(slab) / len(bulk) * energy(bulk)) / (2 * area))
 
 
-def loop(frames, calc):
+def loop(frames, energy):
     return {
         f"{slab.info['mpid']}/{','.join(map(str, slab.info['miller']))}/{slab.info['term']}": (
-            cleavage_energy(slab, bulk, calc)
+            cleavage_energy(slab, bulk, energy)
         )
         for slab, bulk in zip(frames[::2], frames[1::2], strict=True)
     }
@@ -56,11 +60,11 @@ def loop(frames, calc):
 
 def main(family, checkpoint, data, out):
     frames = ase.io.read(data, ":")
-    calc = calculator(family, checkpoint)
+    energy = through(calculator(family, checkpoint))
     # Nequix compiles for each new size, which is not counted, so it sees every size first.
-    loop(frames if family == "nequix" else frames[:4], calc)
+    loop(frames if family == "nequix" else frames[:4], energy)
     start = time.perf_counter()
-    predictions = loop(frames, calc)
+    predictions = loop(frames, energy)
     seconds = time.perf_counter() - start
     Path(out).write_text(json.dumps({"seconds": seconds, "predictions": predictions}))
 

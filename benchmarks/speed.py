@@ -51,6 +51,8 @@ def compare(model, options, data, folder):
         weights = folder / "random.model"
         timed([python, HERE / "random_mace.py", "omat", weights], folder, options.threads)
     loop = [python, HERE / "plain_loop.py", spec.family, weights or spec.checkpoint, data, "loop"]
+    if options.torchsim:
+        loop = [python, HERE / "torchsim_static.py", weights, data, "loop"]
     gate = [sys.executable, "-m", "pytest", "-p", "clocked", "--cleavage-update"]
     gate += [f"--cleavage-model={name}", f"--cleavage-data={data}", f"--cleavage-python={python}"]
     gate += ["--cleavage-json=gate", "--cleavage-device=cpu"]
@@ -75,6 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", metavar="NAME[=WEIGHTS]")
     parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
+    parser.add_argument("--torchsim", action="store_true", help="time it in place of the loop")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--data", type=os.path.abspath, help="extxyz (default: held-out compounds)")
     options = parser.parse_args()

@@ -15,6 +15,10 @@ shortcuts = ["primitive", "shared-bulk", "batch"]
 """
 
 
+def by_hand(frames):
+    return plain_loop.loop(frames, plain_loop.through(toys.Toy()))
+
+
 @pytest.fixture
 def doubled(pytester):
     """Slabs that are twice their primitive cell."""
@@ -31,7 +35,7 @@ def test_a_broken_invariance_gets_the_plain_numbers_and_fails(
     arguments = "--cleavage-model=quick", "--cleavage-data=doubled.extxyz"
     sound = gate(*arguments, "--cleavage-update").run
     assert sound["path"] == "fast"
-    assert sound["predictions"] == pytest.approx(plain_loop.loop(doubled, toys.Toy()), abs=1e-4)
+    assert sound["predictions"] == pytest.approx(by_hand(doubled), abs=1e-4)
 
     monkeypatch.setenv(fault, "0.001")
     done = gate(*arguments, "--cleavage-tolerance=mape=99,mae=99")
@@ -39,7 +43,7 @@ def test_a_broken_invariance_gets_the_plain_numbers_and_fails(
     assert done.run["path"] == "plain"
     assert f"{probe} probe" in done.run["why_plain"]
     assert all("it held in the baseline" in problem for problem in done.run["problems"])
-    assert done.run["predictions"] == pytest.approx(plain_loop.loop(doubled, toys.Toy()), abs=1e-4)
+    assert done.run["predictions"] == pytest.approx(by_hand(doubled), abs=1e-4)
 
     assert gate(*arguments, "--cleavage-update").status == 0
     assert gate(*arguments).status == 0
