@@ -207,6 +207,13 @@ def test_a_pool_of_processes_converts_to_the_same_arrays(tmp_path, clean, monkey
         assert path.read_bytes() == (pooled.folder / path.name).read_bytes()
 
 
+@pytest.mark.parametrize(("name", "message"), [("al", "is spelled"), ("AlNi", "other elements")])
+def test_a_slip_in_a_name_neither_splits_nor_joins_materials(tmp_path, name, message):
+    chosen = pairs(*MATERIALS)
+    chosen[0][0].info |= {"mpid": name, "term": 9}
+    assert message in refusal(write_xyz(tmp_path / "set.xyz", chosen))
+
+
 def test_labels():
     table = open_set().table
     row = table.ids.index

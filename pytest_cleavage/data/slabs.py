@@ -1,6 +1,7 @@
 """From a cleavage set's records to its rows, refusing all that would give a wrong number."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from pytest_cleavage.data.dataset import Row, Term
 from pytest_cleavage.data.hubbard import has_u
 from pytest_cleavage.data.records import Record, records
 from pytest_cleavage.data.store import Contents
+from pytest_cleavage.data.xyz import Frame
 from pytest_cleavage.errors import CleavageError, some
 from pytest_cleavage.structure import Structure
 
@@ -35,7 +37,7 @@ class _Slab:
 
 def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) -> Contents:
     slabs: dict[str, _Slab] = {}
-    elements: dict[str, set[str]] = {}
+    seen: dict[object, object] = {}
     labellers: set[str] = set()
     dropped: list[str] = []
     problems: list[str] = []
@@ -47,8 +49,7 @@ def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) 
                 continue
             if (first := slabs.setdefault(slab.id, slab)) is not slab:
                 raise ValueError(f"the id {slab.id} is also that of {first.where}")
-            if elements.setdefault(slab.material, slab.bulk.elements) != slab.bulk.elements:
-                raise ValueError(f"an earlier slab of {slab.material} has other elements")
+            _check_material(slab, seen)
             labellers.add(str(record.fields.get("labelled_by") or ""))
         except ValueError as error:
             problems.append(f"{record.where}: {error}")
@@ -71,11 +72,22 @@ def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) 
     return Contents(_rows(list(slabs.values())), notes)
 
 
+def _check_material(slab: _Slab, seen: dict[object, object]) -> None:
+    """A slip in a name would join or split materials, and so change the termination match."""
+    elements = frozenset(slab.bulk.elements)
+    if seen.setdefault(slab.material, elements) != elements:
+        raise ValueError(f"an earlier slab of {slab.material} has other elements")
+    folded = unicodedata.normalize("NFKC", slab.material).casefold().rstrip(".")
+    if (first := seen.setdefault((folded, elements), slab.material)) != slab.material:
+        raise ValueError(f"the mpid {slab.material!r} is spelled {first!r} in an earlier row")
+
+
 def _parse(record: Record, unit: str | None) -> _Slab:
     fields = record.fields
     material = str(fields.get("material") if fields.get("material") is not None else "").strip()
     if not material:
-        raise ValueError("`mpid` is missing (in extxyz, each slab comes before its bulk)")
+        hint = " (each slab comes before its bulk)" * isinstance(fields.get("slab"), Frame)
+        raise ValueError(f"`mpid` is missing{hint}")
     if not _MATERIAL.fullmatch(material):
         raise ValueError(f"the mpid {material[:40]!r} must be one line of up to 100, with no /")
     miller = ",".join(map(str, values.miller(fields.get("miller"))))
