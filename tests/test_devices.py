@@ -1,9 +1,9 @@
 """Dealing out GPUs, as a stand-in for nvidia-smi lists them. No test here needs a real one."""
 
 import os
-import sys
 from pathlib import Path
 
+import joblib
 import pytest
 
 from pytest_cleavage.errors import CleavageError
@@ -91,10 +91,9 @@ def test_a_replaced_worker_keeps_its_gpu(loads, pytester):
     assert done.status == 1
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="counts cores as Linux does")
 def test_threads_are_divided(loads, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    each = str(max(len(os.sched_getaffinity(0)) // 2, 1))
+    each = str(max(joblib.cpu_count(only_physical_cores=True) // 2, 1))
     assert loads("-n2", "--cleavage-device=cpu")[1] == [("cpu", "-", each)] * 2
 
 

@@ -169,3 +169,28 @@ def test_workers_that_load_different_weights_fail_the_gate(toy, pytester):
     done = toy("--cleavage-model=changing:make", "--cleavage-against=toys:make", "-n2")
     assert [run["passed"] for run in done.runs] == [True, False]
     assert "The workers loaded different models: weights" in done.text
+
+
+def test_the_first_load_goes_alone_so_that_no_worker_reads_half_a_download(toy, gate, pytester):
+    pytester.makepyfile(
+        downloads="""
+        import pathlib, time, toys
+
+        def make():
+            weights = pathlib.Path("weights")
+            if not weights.exists():
+                weights.write_text("")
+                time.sleep(2)
+                weights.write_text("1.0")
+            return toys.Toy(float(weights.read_text()))
+        """
+    )
+    done = gate("--cleavage-model=downloads:make", "--cleavage-against=toys:make", "-n4")
+    assert done.status == 0, done
+
+
+def test_a_model_that_always_crashes_is_given_up(toy, pytester):
+    pytester.makeconftest("from pytest_cleavage.engine import batch\nbatch.MOST_STOPS = 2")
+    done = toy(TOY_ON="*", TOY_FAULT="exit", TOY_LOADS="loads")
+    assert (done.status, len(done.run["failures"])) == (1, 102)
+    assert len(Path("loads").read_text().splitlines()) == 2

@@ -97,6 +97,7 @@ def test_a_kill_at_a_random_moment(toy, pytester, seed):
     wait_until(lambda: lines(log) >= calls)
     workers = controller.children()
     models = [model for worker in workers for model in worker.children()]
+    models = [model for model in models if "python" in model.name()]
     with suppress(psutil.NoSuchProcess):
         random.Random(seed).choice([[controller], workers, models][seed % 3]).kill()
     controller.wait(120)

@@ -6,6 +6,7 @@ from samples import table_of
 
 from pytest_cleavage import suites
 from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.gate.run import Measured, Run
@@ -52,6 +53,13 @@ def test_metrics_by_hand():
     )
     assert mean_baseline(table)["mae"] == pytest.approx(20)
     assert mean_baseline(table)["termination_match"] is None
+
+
+def test_a_perfect_model_is_stored_with_zeros():
+    truth = materials(2)
+    run = Run("cleavage", "m", "m", Source("x"), table_of(truth), measured=Measured(truth))
+    metrics = Baseline.of(run).metrics
+    assert [metrics[name] for name in ("mape", "mae", "outliers", "no_match")] == [0, 0, 0, 0]
 
 
 def test_a_tie_earns_no_credit():

@@ -194,3 +194,10 @@ def test_a_flag_with_no_model_is_not_ignored(gate):
     done = gate("--cleavage-only")
     assert done.status == pytest.ExitCode.USAGE_ERROR
     assert "Name a model" in done.text
+
+
+def test_a_long_run_shows_its_progress(toy, pytester):
+    pytester.makeconftest(
+        "from pytest_cleavage.plugin import progress\nprogress.SECONDS_BETWEEN_LINES = 0"
+    )
+    assert toy("-n2").text.count(" of 102 done, about 0:00:") == 7

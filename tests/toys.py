@@ -1,6 +1,7 @@
 """A cheap potential for any element, which environment variables can break in many ways."""
 
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def misbehave(how):
     if how == "raise":
         raise RuntimeError("no good")
     if how == "hang":
-        time.sleep(3600)
+        subprocess.run(["sleep", "3600"])  # As a wrapped program would.
     if how == "exit":
         os._exit(7)
     if how == "segfault":
@@ -65,7 +66,7 @@ class Toy(Calculator):
             / atoms.cell.lengths()[0]
         )
         energy += float(setting("TOY_NOISE", 0)) * np.random.default_rng().normal()
-        if atoms.get_chemical_formula() in setting("TOY_ON", "").split(","):
+        if {atoms.get_chemical_formula(), "*"} & set(setting("TOY_ON", "").split(",")):
             energy += misbehave(setting("TOY_FAULT"))
         self.results = {"energy": energy}
 

@@ -31,7 +31,7 @@ def kind(name: str | PurePath) -> str:
 
 def stem(path: Path) -> str:
     if path.is_dir():
-        return path.name
+        return path.resolve().name
     return Path(path.stem).stem if path.suffix.lower() in OPENERS else path.stem
 
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_cleavage import files
 from pytest_cleavage.errors import CleavageError
@@ -50,12 +50,18 @@ class Placement:
     search_path: Sequence[str] = ()
 
 
+class _Child(NamedTuple):
+    process: subprocess.Popen[bytes]
+    connection: Connection
+    guard: subprocess.Popen[bytes]
+
+
 class ModelProcess:
     def __init__(self, spec: ModelSpec, placement: Placement) -> None:
         """Load the model, or raise CleavageError with the reason."""
         self.spec = spec
         self.placement = placement
-        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._child: _Child | None = None
         self.info = self._start()
 
     def energies(
@@ -72,7 +78,9 @@ class ModelProcess:
 
     def close(self) -> None:
         if self._child is not None:
-            (process, connection), self._child = self._child, None
+            (process, connection, guard), self._child = self._child, None
+            guard.kill()
+            guard.communicate()
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
@@ -100,7 +108,7 @@ class ModelProcess:
     def _spawn(self) -> None:
         ours, theirs = Pipe()
         server = Path(__file__).with_name("server.py")
-        arguments = [str(server), str(theirs.fileno()), str(os.getpid())]
+        arguments = [str(server), str(theirs.fileno())]
         jax = {
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Workers may share a GPU.
             # Keyed by the compiled program, so changed code is compiled again.
@@ -118,11 +126,18 @@ class ModelProcess:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self._child = process, ours
+        # Its input ends when this process does, however that dies. It then ends the model and
+        # all that the model started, which a model that hangs could not do for itself.
+        guard = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -9 -{process.pid} 2>/dev/null"],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._child = _Child(process, ours, guard)
 
     def _ask(self, request: object, timeout: float | None) -> Any:
         assert self._child is not None
-        process, connection = self._child
+        process, connection, _ = self._child
         start = time.monotonic()
         try:
             connection.send(request)

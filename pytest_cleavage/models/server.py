@@ -5,13 +5,10 @@ This file is run as a script by any interpreter that has numpy, ase and the mode
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import importlib.util
 import os
-import signal
 import sys
-import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
@@ -20,31 +17,13 @@ from typing import Any
 
 
 def main() -> None:
-    descriptor, parent, *search_path = sys.argv[1:]
+    descriptor, *search_path = sys.argv[1:]
     del sys.argv[1:]
-    _end_with_parent(int(parent))
     here = Path(__file__).resolve().parent
     sys.path[:] = [*search_path, *(entry for entry in sys.path if entry != str(here))]
     _import_package(here.parent)
     os.set_inheritable(int(descriptor), False)
     _serve(Connection(int(descriptor)))
-
-
-def _end_with_parent(parent: int) -> None:
-    """Leave nothing behind when the parent is killed, even while the model hangs."""
-
-    def end(*_: object) -> None:
-        os.killpg(0, signal.SIGKILL)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        end()
-
-    threading.Thread(target=watch, daemon=True).start()
-    if sys.platform == "linux":  # The thread cannot run while native code holds the GIL.
-        pr_set_pdeathsig = 1
-        ctypes.CDLL(None).prctl(pr_set_pdeathsig, signal.SIGKILL)
 
 
 def _import_package(folder: Path) -> None:

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import joblib
+
 from pytest_cleavage.errors import CleavageError
 
 #: "I/N": this worker's place among the N on its machine. A replacement inherits it.
@@ -81,8 +83,7 @@ def assign_slots(specs: Sequence[Any]) -> None:
 def share(request: str, distributed: bool) -> tuple[Device, int]:
     """This process's device and number of threads."""
     place, workers = map(int, (os.environ.get(SLOT, "0/1") if distributed else "0/1").split("/"))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = max((cores or 1) // workers, 1)
+    threads = max(joblib.cpu_count(only_physical_cores=True) // workers, 1)
     if (most := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(most):
         threads = min(threads, int(most))
     devices = choose(request)
