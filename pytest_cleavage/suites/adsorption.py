@@ -29,7 +29,8 @@ class Adsorption(Suite):
         "bias_u": Metric("Bias, U metals", "eV", "nearer zero", digits=3),
         "excess_u": _Excess("Excess, U metals", "eV", digits=3),
     }
-    tolerances = dict.fromkeys(metrics, 0.05)
+    # Not `excess_u`, which also rises when only the other elements improve.
+    tolerances = dict.fromkeys(["mae", "mae_u", "mae_other", "bias_u"], 0.05)
 
     def open(self, source: Source) -> Dataset:
         return adsorption.open_set(source.location)
