@@ -41,6 +41,12 @@ def test_contractions(first, second, sparse):
     assert agree(torch.tensordot, tensor(first), table, dims, constant=table if sparse else None)
 
 
+@given(stored=st.permutations("zuij"), second=st.permutations("zuj"), output=st.permutations("zui"))
+def test_a_short_sum_in_any_layout(stored, second, output):
+    first = tensor(stored).permute([stored.index(axis) for axis in "zuij"])
+    agree(torch.einsum, f"zuij,{''.join(second)}->{''.join(output)}", first, tensor(second))
+
+
 def test_linear_layers():
     for rows in (tensor("zui").reshape(70, -1), tensor("uiz").reshape(-1, 70).T):
         weight = tensor("kui").reshape(11, -1)

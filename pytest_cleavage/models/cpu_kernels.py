@@ -20,6 +20,8 @@ _SMALL = 8_192
 _SPARSE = 0.05
 #: A table this small is not worth keeping between calls, so it need not be a known constant.
 _TINY = 1_000
+#: The longest axis that is summed term by term.
+_SHORT = 16
 
 
 class CpuKernels(TorchFunctionMode):
@@ -30,7 +32,7 @@ class CpuKernels(TorchFunctionMode):
         self._matrices: dict[object, Any] = {}
         self._kernels: dict[object, Callable[..., Any]] = {
             torch.tensordot: self._tensordot,
-            torch.einsum: _outer_product,
+            torch.einsum: _einsum,
         }
         if torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
             self._kernels[torch.nn.functional.linear] = _linear
@@ -78,8 +80,8 @@ def _matrix(dense: Any) -> Any:
         return dense.to_sparse_csr()
 
 
-def _outer_product(equation: Any, *operands: Any) -> Any:
-    """An einsum that sums nothing, with the long axes innermost in memory.
+def _einsum(equation: Any, *operands: Any) -> Any:
+    """A product that sums over at most one short axis, with the long axes innermost in memory.
 
     e3nn puts axes of length 3 or 5 last, where no vector instruction can be used on them.
     """
@@ -87,27 +89,37 @@ def _outer_product(equation: Any, *operands: Any) -> Any:
     names = inputs.split(",")
     if len(operands) != 2 or len(names) != 2 or len(output) < 3 or not output.isalpha():
         return None
-    if set(inputs) - {","} != set(output) or any(len(set(n)) < len(n) for n in names):
+    summed = set(inputs) - {","} - set(output)
+    if len(summed) > 1 or any(len(set(n)) < len(n) or not summed <= set(n) for n in names):
         return None
-    views = [
-        operand.permute([name.index(axis) for axis in output if axis in name])[
-            tuple(slice(None) if axis in name else None for axis in output)
-        ]
+    if not inputs.replace(",", "").isalpha() or 0 in (*operands[0].shape, *operands[1].shape):
+        return None
+    sizes: dict[str, int] = {}
+    for operand, name in zip(operands, names, strict=True):
+        sizes |= {a: max(n, sizes.get(a, 0)) for a, n in zip(name, operand.shape, strict=True)}
+    if math.prod(sizes.values()) < _SMALL or operands[0].dtype != operands[1].dtype:
+        return None
+    # On PyTorch's usual layout, its own sum is the quicker.
+    if summed and (sizes[min(summed)] > _SHORT or max(operands, key=torch.numel).is_contiguous()):
+        return None
+    longest = max(output[1:], key=sizes.__getitem__)
+    order = [*(axis for axis in output[1:] if axis != longest), output[0], longest]
+    first, second = (
+        _arranged(operand, list(name), [min(summed, default=""), *order])
         for operand, name in zip(operands, names, strict=True)
-    ]
-    shape = [max(sizes) for sizes in zip(views[0].shape, views[1].shape, strict=True)]
-    if math.prod(shape) < _SMALL:
-        return None
-    longest = max(range(1, len(shape)), key=shape.__getitem__)
-    order = [*(axis for axis in range(1, len(shape)) if axis != longest), 0, longest]
-    first, second = (view.permute(order) for view in views)
-    first, second = (v if v.stride(-1) == 1 else v.contiguous() for v in (first, second))
-    product = first.new_empty(
-        [shape[axis] for axis in order], dtype=torch.result_type(first, second)
     )
-    return torch.mul(first, second, out=product).permute(
-        [order.index(i) for i in range(len(shape))]
-    )
+    first, second = torch.broadcast_tensors(first, second)
+    product = torch.mul(first[0], second[0], out=first.new_empty([sizes[axis] for axis in order]))
+    for a, b in zip(first[1:], second[1:], strict=True):
+        product.addcmul_(a, b)
+    return product.permute([order.index(axis) for axis in output])
+
+
+def _arranged(operand: Any, axes: list[str], order: Sequence[str]) -> Any:
+    """With its axes in that order, one of length 1 for each that it lacks, and the last dense."""
+    view = operand.permute([axes.index(axis) for axis in order if axis in axes])
+    view = view[tuple(slice(None) if axis in axes else None for axis in order)]
+    return view if view.stride(-1) == 1 else view.contiguous()
 
 
 def _linear(input: Any, weight: Any, bias: Any = None) -> Any:

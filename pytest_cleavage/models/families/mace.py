@@ -21,7 +21,7 @@ from pytest_cleavage.models.torch_adapter import TorchAdapter, totals
 
 class MACEAdapter(TorchAdapter):
     shortcuts = SHORTCUTS
-    cpu_batch_edges = 6_000
+    cpu_batch_edges = 3_000
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)

@@ -1,0 +1,69 @@
+"""What the gate costs besides the model: with CHGNet, whose forward pass is the cheapest.
+
+python benchmarks/overhead.py [SLABS]
+"""
+
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import scale
+from speed import timed
+
+# The real calculator, with a clock on its loading and on each forward pass.
+CLOCKED = """
+import time
+
+def make():
+    start = time.perf_counter()
+    from chgnet.model import CHGNetCalculator
+
+    calculator = CHGNetCalculator(use_device="cpu")
+    log = open("clock", "a", buffering=1)
+    print("load", time.perf_counter() - start, file=log)
+    for register, sign in (("register_forward_pre_hook", -1), ("register_forward_hook", 1)):
+        getattr(calculator.model, register)(
+            lambda *_, sign=sign: print("forward", sign * time.perf_counter(), file=log)
+        )
+    return calculator
+"""
+PYTEST = [sys.executable, "-m", "pytest"]
+
+
+def gate(folder, *arguments):
+    """Seconds in all, loading, and in forward passes, on one thread a worker."""
+    (folder / "clock").write_text("")
+    model = "--cleavage-model=clocked:make", "--cleavage-device=cpu", "--cleavage-update"
+    wall = timed([*PYTEST, *model, *arguments], folder, threads=1)
+    spent = {"load": 0.0, "forward": 0.0}
+    for kind, seconds in map(str.split, (folder / "clock").read_text().splitlines()):
+        spent[kind] += float(seconds)
+    return wall, spent["load"], spent["forward"]
+
+
+def main(folder, slabs):
+    (folder / "clocked.py").write_text(CLOCKED)
+    (folder / "test_nothing.py").write_text("def test_nothing():\n    pass\n")
+    pairs = [
+        [timed([*PYTEST, *off], folder, 1) for off in ([], ["-p", "no:cleavage"])]
+        for _ in range(30)
+    ]
+    unused = statistics.median(on - off for on, off in pairs)
+    print(f"A run that does not use the plugin: {1000 * unused:+.0f} ms")
+
+    gate(folder)
+    wall, load, forward = gate(folder)
+    print(f"On core: {wall:.1f} s, of which {wall - load - forward:.2f} s is not load or forward")
+
+    scale.write(folder / "large.json", slabs)
+    large = "--cleavage-data=large.json"
+    gate(folder, large, "--collect-only")
+    wall, load, forward = gate(folder, large)
+    print(f"{slabs:,} slabs: {wall:.0f} s, {1 - forward / wall:.1%} outside the forward pass")
+    print(f"-n 2 against -n 0: {wall / gate(folder, large, '-n2')[0]:.2f}×")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 10_000)
