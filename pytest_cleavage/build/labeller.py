@@ -31,7 +31,7 @@ class Labeller(Adapter):
         self, spec: ModelSpec, families: Mapping[str, Family], sample: Structure, device: str
     ) -> None:
         self._spec, self._device = spec, device
-        self._factory = loading._import_factory(spec.factory) if spec.factory else None
+        self._factory = loading.import_factory(spec.factory) if spec.factory else None
         self._takes = set(inspect.signature(self._factory).parameters if self._factory else ())
         self._takes &= {"kpts", "atoms"}
         first = self._spec_for(sample.atoms(), (1, 1, 1))
@@ -60,7 +60,7 @@ class Labeller(Adapter):
             # A new calculator, as DFT codes keep the last structure's state.
             mesh = atoms.info["kpts"]
             spec = self._spec_for(atoms, mesh)
-            atoms.calc = calculator = loading._call_factory(self._factory, spec, self._device)
+            atoms.calc = calculator = loading.call_factory(self._factory, spec, self._device)
             if "kpts" not in self._takes:
                 _set_mesh(calculator, mesh)
             energy = float(atoms.get_potential_energy())

@@ -33,8 +33,8 @@ def load(spec: ModelSpec, families: Mapping[str, Family], device: str) -> tuple[
         _adapter_class(family)  # GRACE must be imported before its framework is.
     target = gpu.settle(device, family.framework if family else None)
     if spec.factory:
-        factory = _import_factory(spec.factory)
-        made = _call_factory(factory, spec, target)
+        factory = import_factory(spec.factory)
+        made = call_factory(factory, spec, target)
         adapter, family = _adapt(made, family, families)
     else:
         assert family is not None
@@ -82,7 +82,7 @@ def _check_honoured(spec: ModelSpec, adapter: Adapter, loaded: Mapping[str, Any]
         raise CleavageError(f"This family runs in {loaded['dtype']}, not in {spec.dtype}.")
 
 
-def _import_factory(reference: str) -> Callable[..., Any]:
+def import_factory(reference: str) -> Callable[..., Any]:
     source, _, name = reference.rpartition(":")
     if source.endswith(".py"):
         # As for a script, the file's neighbours can be imported.
@@ -101,7 +101,7 @@ def _import_factory(reference: str) -> Callable[..., Any]:
     return factory
 
 
-def _call_factory(factory: Callable[..., Any], spec: ModelSpec, device: str) -> Any:
+def call_factory(factory: Callable[..., Any], spec: ModelSpec, device: str) -> Any:
     # A bare **kwargs does not count: it could swallow a checkpoint and test the wrong weights.
     takes = inspect.signature(factory).parameters
     keywords = dict(spec.options)
