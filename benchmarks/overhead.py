@@ -60,10 +60,11 @@ def main(folder, slabs):
     large = "--cleavage-data=large.json"
     gate(folder, large, "--collect-only")
     wall, load, forward = gate(folder, large)
-    print(f"{slabs:,} slabs: {wall:.0f} s, {1 - forward / wall:.1%} outside the forward pass")
+    outside = f"{1 - forward / wall:.1%} outside the forward pass, {load / wall:.1%} in loading"
+    print(f"{slabs:,} slabs: {wall:.0f} s, {outside}")
     print(f"-n 2 against -n 0: {wall / gate(folder, large, '-n2')[0]:.2f}×")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 10_000)
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 36_718)

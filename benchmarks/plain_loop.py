@@ -38,7 +38,7 @@ def through(calc):
     def energy(atoms):
         calc.reset()
         atoms.calc = calc
-        return float(atoms.get_potential_energy())
+        return np.asarray(atoms.get_potential_energy()).item()
 
     return energy
 

@@ -24,6 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has Å.
     try:
         return options.run(options) or 0
+    except BrokenPipeError:  # As under `| head`.
+        sys.stdout = None
+        return 141
     except (CleavageError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -68,7 +68,7 @@ class Toy(Calculator):
         energy += float(setting("TOY_NOISE", 0)) * np.random.default_rng().normal()
         if {atoms.get_chemical_formula(), "*"} & set(setting("TOY_ON", "").split(",")):
             energy += misbehave(setting("TOY_FAULT"))
-        self.results = {"energy": energy}
+        self.results = {"energy": np.array([energy])}  # As a home-made calculator may leave it.
 
 
 def make(device, checkpoint=None):

@@ -43,7 +43,8 @@ class Adapter:
         self.calculator.atoms = None
         self.calculator.results = {}
         atoms.calc = self.calculator
-        return float(atoms.get_potential_energy())
+        energy = atoms.get_potential_energy()
+        return float(energy.item() if hasattr(energy, "item") else energy)  # It may be an array.
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         """Total energies in eV from one forward pass, with no backward pass."""
