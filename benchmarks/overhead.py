@@ -67,4 +67,4 @@ def main(folder, slabs):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 36_718)
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 15_000)

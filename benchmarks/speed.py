@@ -42,6 +42,16 @@ def timed(command, folder, threads):
     return time.perf_counter() - start
 
 
+def run_gate(command, folder, threads, family):
+    """Seconds with the model loaded, seconds in all, and the results."""
+    (folder / "clock").unlink(missing_ok=True)
+    wall = timed(command, folder, threads)
+    (run,) = json.loads((folder / "gate").read_text())["runs"]
+    clock = [float(line) for line in (folder / "clock").read_text().split()]
+    # Nequix may meet a new padded shape in any shard, and its own timings leave that out.
+    return sum(run["samples"]) if family == "nequix" else clock[-1] - clock[0], wall, run
+
+
 def compare(model, options, data, folder):
     name, _, weights = model.partition("=")
     spec = registry.find(name, registry.known_models(folder))
@@ -58,13 +68,11 @@ def compare(model, options, data, folder):
     gate += ["--cleavage-json=gate", "--cleavage-device=cpu"]
     gate += [f"--cleavage-checkpoint={weights}"] if weights else []
 
-    (folder / "clock").unlink(missing_ok=True)
-    loop_wall, gate_wall = (timed(command, folder, options.threads) for command in (loop, gate))
+    loop_wall = timed(loop, folder, options.threads)
     plain = json.loads((folder / "loop").read_text())
-    (run,) = json.loads((folder / "gate").read_text())["runs"]
-    clock = [float(line) for line in (folder / "clock").read_text().split()]
-    # Nequix may meet a new padded shape in any shard, and its own timings leave that out.
-    fast = sum(run["samples"]) if spec.family == "nequix" else clock[-1] - clock[0]
+    # The gate's part is short enough for one page fault too many to show, so take a median.
+    tries = [run_gate(gate, folder, options.threads, spec.family) for _ in range(5)]
+    fast, gate_wall, run = sorted(tries, key=lambda each: each[0])[2]
     apart = max(abs(value - run["predictions"][row]) for row, value in plain["predictions"].items())
     print(
         f"| {name} | {len(run['predictions'])} | {plain['seconds']:.1f} s | {fast:.2f} s "
