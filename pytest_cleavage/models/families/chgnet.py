@@ -70,9 +70,7 @@ class CHGNetAdapter(TorchAdapter):
         edges = np.concatenate([pairs, pairs[:, ::-1]])
         bonds = np.tile(np.arange(len(pairs)), 2)
         short = np.flatnonzero(np.tile(lengths[once] < bond_cutoff, 2))
-        meet = edges[short, 0][:, None] == edges[short, 0]
-        np.fill_diagonal(meet, False)
-        left, right = short[np.argwhere(meet).T]
+        left, right = short[_pairs_that_meet(edges[short, 0])]
         angles = np.column_stack([edges[left, 0], bonds[left], left, bonds[right], right])
         indices = {
             "atomic_number": atoms.numbers,
@@ -95,3 +93,14 @@ class CHGNetAdapter(TorchAdapter):
 
     def atomic_numbers(self) -> Iterable[int]:
         return range(1, self.module.atom_embedding.embedding.num_embeddings + 1)
+
+
+def _pairs_that_meet(centres: np.ndarray) -> np.ndarray:
+    """Two rows of indices: every ordered pair of different edges with the same centre."""
+    order = np.argsort(centres, kind="stable")
+    ordered = centres[order]
+    starts = np.searchsorted(ordered, ordered)
+    counts = np.searchsorted(ordered, ordered, side="right") - starts
+    left = np.repeat(np.arange(len(order)), counts)
+    right = np.arange(len(left)) + np.repeat(starts + counts - np.cumsum(counts), counts)
+    return order[np.array([left, right])[:, left != right]]
