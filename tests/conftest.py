@@ -5,19 +5,25 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import settings
 
 from pytest_cleavage.cli import main
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 
-settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
-settings.load_profile("quick")
+# A gate run in this repository loads this file too, and needs none of the tests' packages.
+if find_spec("hypothesis"):
+    from hypothesis import settings
+
+    settings.register_profile(
+        "quick", derandomize=True, max_examples=25, deadline=None, database=None
+    )
+    settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
