@@ -94,8 +94,7 @@ class Run:
 
     @property
     def title(self) -> str:
-        where = self.table.name if self.suite_name == "cleavage" else self.suite_name
-        return f"{self.model}-{where}"
+        return f"{self.model}-{self.suite.place(self.table)}"
 
     @functools.cached_property
     def missing(self) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from ase import Atoms
 
+from pytest_cleavage import suites
 from pytest_cleavage.engine.evaluate import Engine
 from pytest_cleavage.errors import CleavageError
 from pytest_cleavage.gate.journal import refusal
@@ -34,7 +35,7 @@ class Shard:
     @property
     def name(self) -> str:
         selection = self.selection
-        where = selection.dataset.table.name if selection.suite == "cleavage" else selection.suite
+        where = suites.get(selection.suite).place(selection.dataset.table)
         return f"{where}-{self.number + 1}of{len(selection.shards)}"
 
     @property

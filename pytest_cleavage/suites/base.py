@@ -51,6 +51,10 @@ class Suite:
     def open(self, source: Source) -> Dataset:
         raise NotImplementedError
 
+    def place(self, table: Table) -> str:
+        """What follows the model's name in the ids of shards, gates and timings."""
+        return self.name
+
     def score(self, table: Table, values: np.ndarray) -> Metrics:
         """Every metric, as None where these rows do not define it."""
         raise NotImplementedError

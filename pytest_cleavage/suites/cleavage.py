@@ -53,6 +53,9 @@ class Cleavage(Suite):
             inputs.stem(path), key, lambda: _read(path, source.unit, source.drop_hubbard)
         )
 
+    def place(self, table: Table) -> str:
+        return table.name
+
     def score(self, table: Table, values: np.ndarray) -> Metrics:
         return Errors(table, values).metrics()
 
