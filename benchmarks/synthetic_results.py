@@ -15,15 +15,18 @@ from pathlib import Path
 import numpy as np
 from ase.data import chemical_symbols
 
-from pytest_cleavage import files, suites
+from pytest_cleavage import suites
+from pytest_cleavage.core import files
+from pytest_cleavage.core.geometry import CRYSTAL_SYSTEMS
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import store
-from pytest_cleavage.data.dataset import Dataset, Row, Source, Term
-from pytest_cleavage.data.geometry import CRYSTAL_SYSTEMS
+from pytest_cleavage.data.dataset import Contents, Dataset, Row, Source, Term
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.results import Results
 from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.gate.run import Measured, Run
-from pytest_cleavage.structure import Structure
+from pytest_cleavage.gate.update import update
+from pytest_cleavage.models.spec import Provenance
 
 SLABS_OF_MATERIAL = 10
 PLANES = ("1,0,0", "1,1,0", "1,1,1", "1,-1,0")
@@ -53,7 +56,7 @@ def dataset(slabs: int) -> Dataset:
         name, reference = f"made-up-{material}", round(level * random.lognormal(0, 0.15), 4)
         terms = shapes[number % len(shapes)]
         rows.append(Row(f"{name}/{PLANES[plane]}/{term}", name, terms, reference, labels))
-    return store.convert_once("synthetic", slabs, lambda: store.Contents(rows))
+    return store.convert_once("synthetic", slabs, lambda: Contents(rows))
 
 
 def results(models: int, slabs: int) -> Results:
@@ -74,7 +77,7 @@ def results(models: int, slabs: int) -> Results:
         measured = Measured(
             predictions=dict(zip(table.ids, values.tolist(), strict=True)),
             seconds=dict(zip(table.ids, seconds.tolist(), strict=True)),
-            provenance={"weights": str(model)},
+            provenance=Provenance(str(model)),
             path="fast",
             devices=["cpu"],
         )
@@ -84,7 +87,7 @@ def results(models: int, slabs: int) -> Results:
         )
     with tempfile.TemporaryDirectory() as root:
         gate = Gate(Rules(), Path(root))
-        gate.update(runs[0])
+        update(gate, runs[:1])
         return Results(gate.rules, [(run, gate.judge(run)) for run in runs])
 
 

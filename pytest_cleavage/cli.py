@@ -1,14 +1,14 @@
 """`pytest-cleavage`: what is not a test run."""
 
 import argparse
-import importlib
 import io
-import pkgutil
 import sys
 from collections.abc import Sequence
 
-from pytest_cleavage import commands
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.build import command as build
+from pytest_cleavage.commands import accept, fetch, merge, models, report
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.training import audit_command, shift_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,8 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Tools around the gate. To run it: pytest --cleavage-model=NAME",
     )
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(subparsers)
+    for command in (accept, build, fetch, merge, models, report, audit_command, shift_command):
+        command.register(subparsers)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has Å.

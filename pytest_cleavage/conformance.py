@@ -1,6 +1,5 @@
 """The check that every adapter must pass: the shortcuts that it declares change no energy."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -8,19 +7,20 @@ from pathlib import Path
 
 from ase import Atoms
 from ase.build import bulk, surface
-from ase.data import atomic_numbers, chemical_symbols, covalent_radii
+from ase.data import atomic_numbers, covalent_radii
 
+from pytest_cleavage.core import project
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine import probes
-from pytest_cleavage.engine.batch import Answer
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.models import registry
+from pytest_cleavage.engine.batching import Answer
+from pytest_cleavage.models import loading, registry
 from pytest_cleavage.models.adapter import Adapter
-from pytest_cleavage.models.process import ModelProcess, Placement
-from pytest_cleavage.models.spec import BATCH, PRIMITIVE, SHARED_BULK
-from pytest_cleavage.structure import Structure
-
-#: The energies of one request, by the fast path or the plain one.
-Energies = Callable[[Sequence[Structure], bool], Iterable[float]]
+from pytest_cleavage.models.backend import Backend
+from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.spec import BATCH, PRIMITIVE, SHARED_BULK, ModelSpec
+from pytest_cleavage.models.task import ENERGIES
 
 # Each way to cut n structures into requests.
 _ALONE = {"one at a time": lambda n: [[i] for i in range(n)]}
@@ -41,33 +41,29 @@ def check(
     if isinstance(model, Adapter):
         if checkpoint or python:
             raise CleavageError("An adapter is already loaded: give no checkpoint or python.")
-        elements = [chemical_symbols[number] for number in model.atomic_numbers() or []]
-        return _check(functools.partial(_ask, model), frozenset(model.shortcuts), elements)
+        with loading.borrow(model, ModelSpec("adapter", "adapter"), {}) as backend:
+            return _check(backend)
     here = Path.cwd()
-    spec = registry.resolve(model, registry.known_models(here), here)
+    spec = registry.resolve(model, registry.known_models(project.find_root()), here)
     python = python or spec.python
     spec = replace(
         spec,
         checkpoint=str(here / checkpoint) if checkpoint else spec.checkpoint,
         python=python and registry.interpreter(str(python), here),
     )
-    with closing(ModelProcess(spec, Placement(search_path=[str(here)]))) as process:
-        info = process.info
-        return _check(lambda *ask: process.energies(*ask)[0], info.shortcuts, info.elements or [])
+    with closing(ChildBackend(spec, Placement(search_path=[str(here)]))) as child:
+        return _check(child)
 
 
-def _ask(adapter: Adapter, structures: Sequence[Structure], fast: bool) -> Iterable[float]:
-    batch = [structure.atoms() for structure in structures]
-    return adapter.forward(batch) if fast else map(adapter.plain, batch)
-
-
-def _check(
-    energies: Energies, shortcuts: frozenset[str], elements: Iterable[str]
-) -> dict[str, float | None]:
+def _check(backend: Backend) -> dict[str, float | None]:
+    shortcuts = backend.info.shortcuts
     if not shortcuts:
         raise CleavageError("The model declares no shortcuts, so there is nothing to check.")
-    slab, crystal = _cells(elements)
+    slab, crystal = _cells(backend.info.elements or [])
     known: dict[object, Answer] = {}
+
+    def energies(structures: Sequence[Structure], fast: bool) -> list[float]:
+        return backend.run(ENERGIES, Batch.of(structures), fast).energies
 
     def plain(structures: Sequence[Structure]) -> list[Answer]:
         if new := [s for s in structures if s.to_bytes() not in known]:
@@ -90,6 +86,7 @@ def _check(
     }
     last = deviations(_BATCHED["in one batch"], False)
     measured["calculator, after the forward pass"] = last.pop("forward")
+    del last["repeat"]  # `plain` answers from memory.
     if shortcuts & {PRIMITIVE, SHARED_BULK}:
         measured |= last
     if failed := [

@@ -125,6 +125,7 @@ def _toy_baselines(tmp_path_factory, _own_cache):
     folder = tmp_path_factory.mktemp("toy")
     shutil.copy(TESTS / "toys.py", folder)
     arguments = ["-m", "pytest", "--cleavage-model=toys:make", "--cleavage-update"]
+    arguments += ["--cleavage-data=core"]
     subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
     return folder / "baselines"
 

@@ -8,8 +8,13 @@ import numpy as np
 from pymatgen.io.ase import AseAtomsAdaptor
 
 from pytest_cleavage import suites
-from pytest_cleavage.data.dataset import Source, Table
-from pytest_cleavage.suites.cleavage import CORE
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.data.inputs import EMBEDDED
+from pytest_cleavage.models.task import ENERGIES
+
+CORE = EMBEDDED["core"]
 
 
 @functools.cache
@@ -72,3 +77,11 @@ def table_of(references, elements=None):
 
 def slab_id(slab):
     return f"{slab.info['mpid']}/{','.join(map(str, slab.info['miller']))}/{slab.info['term']}"
+
+
+def energies(backend, structures, fast=False):
+    return backend.run(ENERGIES, Batch.of(structures), fast).energies
+
+
+def mean_baseline(table):
+    return suites.get("cleavage").trivial_models(table)["(mean value)"]

@@ -28,6 +28,8 @@ def bond_energy(atoms):
 def misbehave(how):
     if how == "raise":
         raise RuntimeError("no good")
+    if how == "memory":
+        raise RuntimeError("CUDA out of memory")
     if how == "hang":
         subprocess.run(["sleep", "3600"])  # As a wrapped program would.
     if how == "exit":

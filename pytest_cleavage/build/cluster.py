@@ -11,14 +11,14 @@ import numpy as np
 from ase import Atoms
 from ase.io.formats import ioformats
 
-from pytest_cleavage import files
 from pytest_cleavage.build.crystals import read_with_ase
 from pytest_cleavage.build.cut import MOST_SLAB_ATOMS
 from pytest_cleavage.build.label import Results
 from pytest_cleavage.build.surface import Calculation, Surface, calculations
+from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import CleavageError, nearest, some
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import inputs, xyz
-from pytest_cleavage.errors import CleavageError, nearest, some
-from pytest_cleavage.structure import Structure
 
 INDEX = "unlabelled.extxyz"
 #: In Å: above the rounding of any code's output, and below what a relaxation moves.

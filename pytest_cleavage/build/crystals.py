@@ -16,11 +16,10 @@ from ase.geometry import minkowski_reduce
 from ase.neighborlist import neighbor_list
 
 from pytest_cleavage.build.cut import MOST_SLAB_ATOMS, Crystal
+from pytest_cleavage.core import reduce
+from pytest_cleavage.core.errors import CleavageError, nearest
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import inputs, xyz
-from pytest_cleavage.engine import reduce
-from pytest_cleavage.errors import CleavageError, nearest
-from pytest_cleavage.structure import Structure
-from pytest_cleavage.suites.cleavage import CORE
 
 CLOSEST_ATOMS = 0.5  # Å
 WIDEST_GAP = 8.0  # Å
@@ -36,7 +35,7 @@ def read(paths: Sequence[str], symprec: float, only: Sequence[str] = ()) -> dict
     """Crystals by unique name. One that is given twice is kept once."""
     found: list[tuple[str, Crystal]] = []
     for path in paths:
-        for where, name, structure in _entries(CORE if path == "core" else Path(path)):
+        for where, name, structure in _entries(inputs.EMBEDDED.get(path, Path(path))):
             try:
                 _check(structure)
                 crystal = Crystal.of(structure, symprec)

@@ -18,9 +18,10 @@ from pymatgen.core import Structure as PymatgenStructure
 from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
 
 from pytest_cleavage.build.surface import Calculation, Surface
-from pytest_cleavage.engine import reduce
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.structure import Structure
+from pytest_cleavage.core import reduce
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.core.symmetry import spglib_cell
 
 MOST_SLAB_ATOMS = 2_000
 #: Atoms whose heights differ by less than this, in Å, are one layer, which is never split.
@@ -88,7 +89,7 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
 
 
 def _analyzer(structure: Structure, symprec: float) -> SpacegroupAnalyzer:
-    cell, fractional, numbers = reduce.spglib_cell(structure)
+    cell, fractional, numbers = spglib_cell(structure)
     return SpacegroupAnalyzer(PymatgenStructure(cell, numbers.tolist(), fractional), symprec)
 
 

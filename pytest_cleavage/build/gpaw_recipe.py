@@ -8,7 +8,7 @@ from typing import Any
 from ase import Atoms
 from ase.calculators.calculator import Calculator
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError
 
 SETTINGS = {
     "mode": {"name": "pw", "ecut": 450},

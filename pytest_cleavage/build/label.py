@@ -12,12 +12,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pytest_cleavage import files
 from pytest_cleavage.build.surface import Calculation
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core import files
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models import registry
-from pytest_cleavage.models.process import ModelError, ModelProcess, Placement
+from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.errors import ModelError
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.models.task import Task
 
 GPAW = ModelSpec("gpaw", "gpaw", factory="pytest_cleavage.build.gpaw_recipe:Recipe")
 #: In eV an atom: above the noise of a converged DFT run or a float32 model.
@@ -51,8 +54,11 @@ def run(
         options={"spec": spec, "families": registry.families(), "sample": sample},
         python=spec.python,
     )
-    with closing(ModelProcess(host, placement)) as process:
-        identity = process.info.provenance
+    with closing(ChildBackend(host, placement)) as process:
+        provenance = process.info.provenance
+        identity = provenance.facts() | {"packages": provenance.packages}
+        if identity["parameters"] is None:
+            del identity["parameters"]
         # Another calculator has another folder, so neither uses nor harms the other's results.
         folder = progress / files.checksum([spec.name, spec.checkpoint, identity])[:16]
         results = _describe(spec, identity, k_length)
@@ -83,9 +89,9 @@ def run(
     return results
 
 
-def _energy(process: ModelProcess, calculation: Calculation) -> tuple[float, float]:
-    energies, seconds = process.energies([calculation.structure], False, {"kpts": calculation.kpts})
-    return energies[0], seconds
+def _energy(process: ChildBackend, calculation: Calculation) -> tuple[float, float]:
+    output = process.run(Task(info={"kpts": calculation.kpts}), Batch.of([calculation.structure]))
+    return output.energies[0], output.seconds
 
 
 def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float) -> Results:
@@ -111,7 +117,7 @@ def _saved(folder: Path, wanted: Named) -> dict[str, tuple[float, float]]:
 
 
 def _check_saved(
-    process: ModelProcess, wanted: Named, saved: Mapping[str, tuple[float, float]], folder: Path
+    process: ChildBackend, wanted: Named, saved: Mapping[str, tuple[float, float]], folder: Path
 ) -> None:
     """Repeat the quickest saved calculation of each element.
 

@@ -16,11 +16,11 @@ from typing import Any
 from ase import Atoms
 from ase.calculators.genericfileio import GenericFileIOCalculator
 
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.models import loading
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.models import factories, loading
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.spec import Family, ModelSpec
-from pytest_cleavage.structure import Structure
 
 # Parameters that do not change an energy, and those that must not be written into a data set.
 _UNRECORDED = re.compile(r"^(kpts|txt|label|directory)$|token|secret|password|api_?key", re.I)
@@ -31,23 +31,24 @@ class Labeller(Adapter):
         self, spec: ModelSpec, families: Mapping[str, Family], sample: Structure, device: str
     ) -> None:
         self._spec, self._device = spec, device
-        self._factory = loading.import_factory(spec.factory) if spec.factory else None
+        self._factory = factories.import_factory(spec.factory) if spec.factory else None
         self._takes = set(inspect.signature(self._factory).parameters if self._factory else ())
         self._takes &= {"kpts", "atoms"}
         first = self._spec_for(sample.atoms(), (1, 1, 1))
-        self._model, info = loading.load(first, families, device)
+        self._backend = loading.load(first, families, device)
+        self._model, provenance = self._backend.adapter, self._backend.info.provenance
         super().__init__(self._model.calculator)
         self._has_mesh = "kpts" in self._takes or any(map(_has_kpts, _members(self.calculator)))
         if "kpts" not in self._takes:
             _set_mesh(self.calculator, (1, 1, 1))  # To refuse now what it would refuse later.
-        self._identity = info.provenance | {
+        self._identity = provenance.facts() | {
             "calculator": getattr(self.calculator, "labelled_by", None),
             "mesh": self._has_mesh,
             "settings": _plain([_parameters(member) for member in _members(self.calculator)]),
             "options": _plain(spec.options),
             "source": self._factory and _source_hash(self._factory),
+            "versions": provenance.packages,
         }
-        self._identity["versions"] = self._identity.pop("packages")
 
     def identity(self) -> dict[str, Any]:
         return self._identity
@@ -60,7 +61,7 @@ class Labeller(Adapter):
             # A new calculator, as DFT codes keep the last structure's state.
             mesh = atoms.info["kpts"]
             spec = self._spec_for(atoms, mesh)
-            atoms.calc = calculator = loading.call_factory(self._factory, spec, self._device)
+            atoms.calc = calculator = factories.call_factory(self._factory, spec, self._device)
             if "kpts" not in self._takes:
                 _set_mesh(calculator, mesh)
             energy = float(atoms.get_potential_energy())

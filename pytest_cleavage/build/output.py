@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_cleavage import files
 from pytest_cleavage.build.label import Results, say
 from pytest_cleavage.build.surface import Surface, calculations
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import CleavageError
 
 
 def check_target(path: Path, overwrite: bool) -> None:

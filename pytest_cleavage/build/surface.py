@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from ase.data import chemical_symbols
 
-from pytest_cleavage import files
-from pytest_cleavage.structure import Structure
+from pytest_cleavage.core import files
+from pytest_cleavage.core.extxyz import format_frame
+from pytest_cleavage.core.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +25,8 @@ class Calculation:
 
     def frame(self, **info: object) -> str:
         """The structure as extxyz."""
-        structure = self.structure
-        pairs = {
-            "Lattice": " ".join(_decimals(structure.cell.flat)),
-            **info,
-            "kpts": " ".join(map(str, self.kpts)),
-            "pbc": "T T T",
-        }
-        comment = " ".join(f"{key}={_value(value)}" for key, value in pairs.items())
-        lines = [str(len(structure)), f"{comment} Properties=species:S:1:pos:R:3"]
-        for number, position in zip(structure.numbers, structure.positions, strict=True):
-            columns = (f"{text:>16}" for text in _decimals(position))
-            lines.append(" ".join([f"{chemical_symbols[number]:2}", *columns]))
-        return "\n".join(lines) + "\n"
+        mesh = " ".join(map(str, self.kpts))
+        return format_frame(self.structure, {**info, "kpts": mesh}, decimals=10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +60,3 @@ def calculations(surfaces: Iterable[Surface]) -> dict[str, tuple[str, Calculatio
         found.setdefault(surface.bulk.key, (f"{surface.id.rpartition('/')[0]}/bulk", surface.bulk))
         found.setdefault(surface.slab.key, (surface.id, surface.slab))
     return found
-
-
-def _decimals(values: Iterable[float]) -> list[str]:
-    return [f"{value:z.10f}" for value in values]
-
-
-def _value(value: object) -> str:
-    if not isinstance(value, str):
-        return str(value)
-    # Readers of extxyz disagree about escapes, so the text is made to need none.
-    return '"' + " ".join(value.replace('"', "'").replace("\\", "/").split()) + '"'

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_cleavage.core import project
 from pytest_cleavage.report import outputs
 
 
@@ -17,18 +18,21 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_cleavage.gate import results
     from pytest_cleavage.gate.judge import Gate
-    from pytest_cleavage.gate.merge import merge
     from pytest_cleavage.report import terminal
+    from pytest_cleavage.run import last
+    from pytest_cleavage.run.merge import merge
 
     outputs.check_distinct(vars(options), options.parts)
-    rules, runs = merge(options.parts)
+    root = project.find_root()
+    last.forget(root)
+    first, runs = merge(options.parts)
+    rules = first.rules
     if options.baselines:
         rules = replace(rules, baselines=str(options.baselines.absolute()))
-    gate = Gate(rules, results.project_root())
-    merged = results.Results(rules, [(each, gate.judge(each)) for each in runs])
-    print("\n".join(terminal.summary(merged.runs)))
-    results.keep_as_last(merged, gate.root)
+    gate = Gate(rules, first.rootdir_under(root))
+    merged = replace(first, rules=rules, runs=[(each, gate.judge(each)) for each in runs])
+    print(terminal.summary_text(merged.runs))
+    last.keep(merged, root)
     outputs.write(merged, vars(options))
     return int(not all(verdict.passed for _, verdict in merged.runs))

@@ -4,10 +4,13 @@ import argparse
 import functools
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from typing import Any
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core import project
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.text import format_table
 from pytest_cleavage.models import installed, registry
 from pytest_cleavage.models.environments import built_python
 from pytest_cleavage.models.spec import ModelSpec
@@ -21,8 +24,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    here = Path.cwd()
-    root = next((at for at in (here, *here.parents) if (at / "pyproject.toml").is_file()), here)
+    here, root = Path.cwd(), project.find_root()
     known = registry.known_models(root)
     python = registry.interpreter(options.python, here) if options.python else None
     specs = [registry.resolve(name, known, here) for name in options.names] or known.values()
@@ -34,17 +36,17 @@ def run(options: argparse.Namespace) -> None:
         [spec.name, spec.family or "factory", state, spec.licence, spec.training]
         for spec, state, _ in states
     ]
-    _print_table([["model", "family", "runs here", "licence", "trained on"], *rows])
+    print(format_table([["model", "family", "runs here", "licence", "trained on"], *rows], left=5))
     if fixes := {(spec.family, fix): None for spec, _, fix in states if fix}:
         print("\nTo run the others, add --cleavage-isolate, or install a family (some clash):")
-        _print_table([[f"  {family}", fix] for family, fix in fixes])
+        print(textwrap.indent(format_table([[str(family), fix] for family, fix in fixes], 2), "  "))
     if any(spec.gated for spec in specs):
         print(f"\nGated weights: {registry.GATED_ADVICE}")
 
 
 def _state(spec: ModelSpec, python: str | None, root: Path) -> tuple[str, str]:
     """Whether the model can run, and if not, the command that installs its package."""
-    gated = ", gated" * spec.gated
+    gated = ", gated" if spec.gated else ""
     try:
         python = python or registry.interpreter(spec.python or sys.executable, root)
     except CleavageError:
@@ -81,15 +83,9 @@ def _details(spec: ModelSpec, state: str, fix: str) -> str:
         "dtype": spec.dtype,
         "trained on": spec.training,
         "licence": spec.licence,
-        "variant": spec.guess,
+        "variant": spec.assumed_variant,
         "runs here": state,
         "install": fix,
-        "gated": registry.GATED_ADVICE * spec.gated,
+        "gated": registry.GATED_ADVICE if spec.gated else "",
     }
     return "\n".join([spec.name, *(f"  {key:<13}{fact}" for key, fact in facts.items() if fact)])
-
-
-def _print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from pytest_cleavage.core import project
 from pytest_cleavage.report import outputs
 
 
@@ -19,11 +20,12 @@ def register(subparsers: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from pytest_cleavage.gate import results
     from pytest_cleavage.report import terminal
+    from pytest_cleavage.run import last
 
     outputs.check_distinct(vars(options), options.results)
     if options.results:
         saved = results.read_together(options.results)
     else:
-        saved = results.read_last(results.project_root())
-    print("\n".join(terminal.summary(saved.runs)))
+        saved = last.read(project.find_root())
+    print(terminal.summary_text(saved.runs))
     outputs.write(saved, vars(options))

@@ -13,10 +13,12 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError
 
 Text = AbstractContextManager[IO[str]]
 
+#: The sets of slabs that ship with the package.
+EMBEDDED = {name: Path(__file__).with_name(f"{name}.extxyz") for name in ("wide", "core")}
 MOST_BYTES = 8 * 1024**3
 XYZ = (".xyz", ".extxyz")
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

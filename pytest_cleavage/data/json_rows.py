@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError
 
 _CHUNK = 1 << 22
 _LARGEST_VALUE = 1 << 26

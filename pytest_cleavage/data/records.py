@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data import inputs, xyz
 from pytest_cleavage.data.json_rows import json_rows
-from pytest_cleavage.errors import CleavageError
 
 MOST_ATOMS = 5_000
 
@@ -22,6 +22,7 @@ FIELDS = {
     "area": ("area_slab", "area"),
     "slab": ("structure_slab", "slab"),
     "bulk": ("structure_bulk", "bulk"),
+    "forces": ("ref_forces",),
     "labelled_by": ("labelled_by",),
 }
 
@@ -95,7 +96,7 @@ def _from_xyz(name: str, text: IO[str]) -> Iterator[Record]:
         bulk = next(frames, None)
         if bulk is None:
             raise CleavageError(f"{slab.where}: no bulk follows. Slabs and bulks come in turn.")
-        yield Record(slab.where, _fields(slab.info) | {"slab": slab, "bulk": bulk})
+        yield Record(slab.where, _fields(slab.info) | {"slab": slab, "bulk": bulk, "forces": slab})
 
 
 _READERS: dict[str, Callable[[str, IO[str]], Iterator[Record]]] = {

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from ase.symbols import Symbols
 
-from pytest_cleavage.data import geometry, progress, units, values
-from pytest_cleavage.data.dataset import Row, Term
+from pytest_cleavage.core import geometry, progress, symmetry
+from pytest_cleavage.core.errors import CleavageError, some
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.data import units, values
+from pytest_cleavage.data.dataset import Contents, Row, Term
 from pytest_cleavage.data.hubbard import has_u
 from pytest_cleavage.data.records import Record, records
-from pytest_cleavage.data.store import Contents
 from pytest_cleavage.data.xyz import Frame
-from pytest_cleavage.errors import CleavageError, some
-from pytest_cleavage.structure import Structure
 
 MOST_SLABS = 1_000_000
 MOST_PROBLEMS = 1_000
@@ -33,6 +33,7 @@ class _Slab:
     surface: geometry.Surface
     reference: float  # in `unit`
     unit: str | None
+    forces: np.ndarray | None
 
 
 def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) -> Contents:
@@ -41,7 +42,7 @@ def read_slabs(path: Path, unit: str | None = None, drop_hubbard: bool = False) 
     labellers: set[str] = set()
     dropped: list[str] = []
     problems: list[str] = []
-    for record in progress.shown(records(path), "Reading"):
+    for record in progress.progress_bar(records(path), "Reading"):
         try:
             slab = _parse(record, unit)
             if drop_hubbard and has_u(slab.slab.elements):
@@ -86,7 +87,7 @@ def _parse(record: Record, unit: str | None) -> _Slab:
     fields = record.fields
     material = str(fields.get("material") if fields.get("material") is not None else "").strip()
     if not material:
-        hint = " (each slab comes before its bulk)" * isinstance(fields.get("slab"), Frame)
+        hint = " (each slab comes before its bulk)" if isinstance(fields.get("slab"), Frame) else ""
         raise ValueError(f"`mpid` is missing{hint}")
     if not _MATERIAL.fullmatch(material):
         raise ValueError(f"the mpid {material[:40]!r} must be one line of up to 100, with no /")
@@ -107,9 +108,10 @@ def _parse(record: Record, unit: str | None) -> _Slab:
             if unit not in (None, own):
                 raise ValueError(f"its ref_unit is {own}, but {unit} was named")
             unit = own
+        forces = values.forces(fields.get("forces"), len(slab))
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return _Slab(record.where, name, material, slab, bulk, surface, reference, unit)
+    return _Slab(record.where, name, material, slab, bulk, surface, reference, unit, forces)
 
 
 def _structures(record: Record) -> tuple[Structure, Structure]:
@@ -138,10 +140,12 @@ def _formula(structure: Structure, empirical: bool = False) -> str:
 
 def _rows(slabs: Sequence[_Slab]) -> list[Row]:
     bulks = {slab.material: [slab.bulk] for slab in slabs}
-    found = progress.spread(geometry.crystal_system, list(bulks.values()), "Labelling crystals")
+    found = progress.in_parallel(
+        symmetry.crystal_system, list(bulks.values()), "Labelling crystals"
+    )
     systems = dict(zip(bulks, found, strict=True))
     faces = [(slab.slab, slab.surface.axis) for slab in slabs]
-    symmetric = progress.spread(geometry.is_symmetric, faces, "Labelling slabs")
+    symmetric = progress.in_parallel(symmetry.is_symmetric, faces, "Labelling slabs")
     return [_row(s, systems[s.material], flag) for s, flag in zip(slabs, symmetric, strict=True)]
 
 
@@ -163,4 +167,5 @@ def _row(slab: _Slab, crystal_system: str, symmetric: bool) -> Row:
             "crystal_system": crystal_system,
             "symmetric": symmetric,
         },
+        slab.forces,
     )

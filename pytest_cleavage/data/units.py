@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError
 
 EV, MEV, JOULE = "eV/Å²", "meV/Å²", "J/m²"
 IN_MEV = {EV: 1000.0, MEV: 1.0, JOULE: 1000 / 16.02176634}

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from ase.data import atomic_numbers
 
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.records import MOST_ATOMS
 from pytest_cleavage.data.xyz import Frame
-from pytest_cleavage.structure import Structure
 
 
 def is_missing(value: Any) -> bool:
@@ -72,6 +72,25 @@ def structure(value: Any, what: str) -> tuple[Structure, list[bool]]:
     except (LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"the {what} is not a whole pymatgen structure") from None
     return made, pbc
+
+
+def forces(value: Any, atoms: int) -> np.ndarray | None:
+    """Reference forces in eV/Å, from a frame, a nested list, or the text of one."""
+    if isinstance(value, Frame):
+        value = value.vectors("ref_forces")
+    if not isinstance(value, list) and is_missing(value):
+        return None
+    try:
+        array = np.array(_literal(value) if isinstance(value, str) else value, dtype=float)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        raise ValueError("ref_forces is not a list of three numbers for each atom") from None
+    if array.shape != (atoms, 3):
+        raise ValueError(f"ref_forces needs three numbers for each of the slab's {atoms} atoms")
+    if np.isnan(array).all():  # As a table with one column for all frames marks their absence.
+        return None
+    if not np.isfinite(array).all():
+        raise ValueError("one of the ref_forces is not finite")
+    return array
 
 
 def _literal(text: str) -> Any:

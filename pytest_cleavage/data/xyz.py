@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from ase.data import atomic_numbers
 
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.structure import Structure
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.structure import Structure
 
 #: One `key=value` of a comment line. The groups are the key, and the value with its quotes.
 PAIR = re.compile(
@@ -57,8 +57,16 @@ class Frame:
         """Raises ValueError with the cause."""
         return Structure(self.numbers(), np.array(self._column("pos", 3), dtype=float), self.cell())
 
+    def vectors(self, name: str) -> list[list[str]] | None:
+        """A column of three numbers an atom, if the frame has it."""
+        return self._column(name, 3) if name in self._layout[::3] else None
+
+    @property
+    def _layout(self) -> list[str]:
+        return self.info.get("properties", "species:S:1:pos:R:3").lower().split(":")
+
     def _column(self, name: str, width: int) -> list[list[str]]:
-        layout = self.info.get("properties", "species:S:1:pos:R:3").lower().split(":")
+        layout = self._layout
         if name not in layout[::3]:
             raise ValueError(f"its Properties have no {name}")
         start = sum(map(int, layout[2::3][: layout[::3].index(name)]))

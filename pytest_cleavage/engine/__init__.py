@@ -1,1 +1,1 @@
-"""Structures in, energies out: reduce, batch and check."""
+"""Structures in, values out: batching, probes and the audit."""

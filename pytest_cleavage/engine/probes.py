@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_cleavage.engine.batch import Answer
-from pytest_cleavage.structure import Structure
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.engine.batching import Answer
 
 #: The largest change in a cleavage energy, in meV/Å², that a shortcut may cause.
 TOLERANCE = 0.02
 
 MEANINGS = {
+    "repeat": "the same structure gives another energy each time",
     "supercell": "a supercell's energy is not a multiple of its cell's",
     "rotation": "the energy changes when the cell is rotated",
     "skew": "the energy changes with the choice of cell or the order of the atoms",
@@ -22,6 +23,7 @@ MEANINGS = {
 
 Evaluate = Callable[[Sequence[Structure]], list[Answer]]
 
+_REPEATS = 2
 # A turn about no axis of symmetry: the rotation of the quaternion (1, 2, 3, 4).
 _ROTATION = np.array([[-20, 4, 22], [20, -10, 20], [10, 28, 4]]) / 30
 
@@ -32,6 +34,13 @@ class Probed:
     deviations: dict[str, float | None]
     #: The plain energies as meV/Å² of surface: a fingerprint of the code under test.
     energies: list[float | None]
+    slab: Structure
+    bulk: Structure
+
+
+def rounding(dtype: str | None) -> float:
+    """The share of an energy that the order of a sum may change. An unknown dtype may be single."""
+    return 0.0 if dtype == "float64" else 4 * 2.0**-23
 
 
 def holds(deviation: float | None) -> bool:
@@ -45,14 +54,16 @@ def explain(name: str, deviation: float | None) -> str:
 
 
 def probe(
-    slabs: Sequence[Structure], bulks: Sequence[Structure], plain: Evaluate, fast: Evaluate | None
+    slabs: Sequence[Structure],
+    bulks: Sequence[Structure],
+    plain: Evaluate,
+    fast: Evaluate | None,
+    dtype: str | None = None,
 ) -> Probed:
     """Probe with the first slab and the first bulk for which the model gives an energy."""
     slab, slab_energy = _first_answered(slabs, plain)
     bulk, bulk_energy = _first_answered(bulks, plain)
-    # A slab's surface is its cell's smallest face, unless it is wider than it is high.
-    area = float(np.linalg.norm(np.cross(slab.cell, np.roll(slab.cell, 1, 0)), axis=1).min())
-    scale = 1000 / (2 * area)
+    scale = 1000 / (2 * slab.smallest_face)
     variants = {
         "supercell": (_repeated(slab, 2), slab, slab_energy),
         "rotation": (_rotated(slab), slab, slab_energy),
@@ -71,6 +82,10 @@ def probe(
             variants.items(), energies[2:], strict=True
         )
     }
+    again = [slab_energy, *(answer.energy for answer in plain([slab] * _REPEATS))]
+    deviations["repeat"] = per_slab(
+        slab, max(np.ptp(again) - rounding(dtype) * abs(slab_energy), 0)
+    )
     if fast:
         pairs = zip(structures, fast(structures), energies, strict=True)
         deviations["forward"] = float(
@@ -79,11 +94,13 @@ def probe(
     return Probed(
         {name: _finite(deviation) for name, deviation in deviations.items()},
         [_finite(per_slab(s, energy)) for s, energy in zip(structures, energies, strict=True)],
+        slab,
+        bulk,
     )
 
 
 def _finite(value: float) -> float | None:
-    return round(value, 4) if math.isfinite(value) else None
+    return round(float(value), 4) if math.isfinite(value) else None
 
 
 def _first_answered(candidates: Sequence[Structure], plain: Evaluate) -> tuple[Structure, float]:

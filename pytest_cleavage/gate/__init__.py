@@ -1,1 +1,1 @@
-"""Runs, baselines and verdicts."""
+"""Checks, verdicts, baselines, and the schemas of the stored files."""

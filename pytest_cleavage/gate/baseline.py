@@ -1,68 +1,100 @@
-"""Baselines: one JSON file for each suite, data set and model."""
+"""A baseline, and the schema of its file."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_cleavage import files
+import msgspec
+
+from pytest_cleavage.core import files
+from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.gate import documents
 from pytest_cleavage.gate.run import Run
-from pytest_cleavage.suites.base import Metrics
+from pytest_cleavage.models.spec import Provenance
 
-_PACKAGE = Path(__file__).resolve().parent.parent
-#: Inside the package in a wheel, beside it in a checkout.
-SHIPPED = (_PACKAGE if (_PACKAGE / "baselines").is_dir() else _PACKAGE.parent) / "baselines"
+#: Format 2 adds checks, so a release that would not run them must refuse the file.
+FORMAT = 2
+_SHORT_LIST = re.compile(r'\[\s+((?:(?:[-+.\de]+|"\w{1,8}"),?\s+)+)\]')
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Baseline:
+    """Format 1 has the fields that have no default."""
+
     suite: str
     data: str
     model: str
     digest: str
+    terms_digest: str | None = None
+    #: Where a user's own data was, from the rootdir.
+    source: str | None = None
     sample: int | None
-    provenance: dict[str, Any]
+    provenance: Provenance
+    devices: list[str] = field(default_factory=list)
     probes: dict[str, float | None]
     lacking: list[str]  # elements
-    metrics: Metrics
+    metrics: dict[str, float | None]
     predictions: dict[str, float]
+    bulk_energies: dict[str, float] = field(default_factory=dict)
+    audit: Audit | None = None
+    #: Other trainings of the same recipe.
+    other_seeds: list[Baseline] = field(default_factory=list)
 
     @classmethod
-    def of(cls, run: Run) -> Baseline:
-        table, values = run.scored
+    def of(cls, runs: Sequence[Run], source: str | None = None) -> Baseline:
+        run, *others = runs
+        (table, values), measured = run.scored, run.measured
         return cls(
             suite=run.suite_name,
-            data=run.table.name,
+            data=table.name,
             model=run.baseline_name,
-            digest=run.table.digest,
+            digest=table.digest,
+            terms_digest=table.terms_digest,
+            source=source,
             sample=run.sample,
-            provenance=run.measured.provenance,
-            probes=run.measured.probes,
+            provenance=measured.provenance or Provenance(),
+            devices=measured.devices,
+            probes=measured.probes,
             lacking=run.lacked_elements,
-            metrics=rounded(run.suite.score(table, values)) if len(table) else {},
+            metrics=run.metrics,
             predictions=dict(zip(table.ids, values.tolist(), strict=True)),
+            bulk_energies=dict(sorted(measured.bulk_energies.items())),
+            audit=measured.audit,
+            other_seeds=[cls.of([other], source) for other in others],
         )
+
+    @property
+    def seeds(self) -> list[Baseline]:
+        """This training and the others, each on its own."""
+        return [replace(self, other_seeds=[]), *self.other_seeds]
 
     @classmethod
     def read(cls, path: Path) -> Baseline:
-        with documents.reading(path, "baseline") as document:
-            stated = document.pop("checksum")
-            if stated != _checksum(document):
-                raise documents.Damaged(
-                    f"{path} was edited after it was written: its checksum does not match. "
-                    "Restore it, or write it again with --cleavage-update."
-                )
-            del document["format"]
-            return cls(**document)
+        return cls.from_document(path, documents.load(path, "baseline"))
+
+    @classmethod
+    def from_document(cls, path: Path, document: Any) -> Baseline:
+        with documents.checking(path, "baseline"):
+            documents.check_format(path, document, FORMAT)
+            baseline = msgspec.convert(document, cls)
+        if document.pop("checksum", None) != _checksum(document):
+            raise documents.Damaged(
+                f"{path} was edited after it was written: its checksum does not match. "
+                "Restore it, or write it again with --cleavage-update."
+            )
+        return baseline
 
     def write(self, path: Path) -> None:
-        document = {"format": documents.FORMAT, **asdict(self)}
+        document = {"format": FORMAT, **msgspec.to_builtins(self)}
         document["checksum"] = _checksum(document)
         text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
+        # One line for each atom's force keeps the file's diffs readable.
+        text = _SHORT_LIST.sub(lambda found: f"[{' '.join(found[1].split())}]", text)
         files.write_text(path, text + "\n")
 
 
@@ -70,36 +102,3 @@ def _checksum(document: Mapping[str, Any]) -> str:
     # A formatter may write 75.0 as 75, which is no edit.
     numbers = json.loads(json.dumps(document), parse_int=float)
     return files.checksum(numbers)
-
-
-def rounded(metrics: Metrics) -> Metrics:
-    return {name: value and round(value, 4) + 0 for name, value in metrics.items()}
-
-
-@dataclass(frozen=True)
-class Shelves:
-    """Where baselines are looked for. They are written to the first folder."""
-
-    root: Path
-    named: str | None = None
-
-    @property
-    def folders(self) -> list[Path]:
-        return [self.root / self.named] if self.named else [self.root / "baselines", SHIPPED]
-
-    def paths(self, suite: str, data: str, model: str) -> list[Path]:
-        return [folder / suite / data / f"{model}.json" for folder in self.folders]
-
-    def find(self, suite: str, data: str, model: str) -> Path | None:
-        # A dangling link is a baseline that cannot be read, not a reason to use the next.
-        paths = self.paths(suite, data, model)
-        return next((path for path in paths if path.exists() or path.is_symlink()), None)
-
-    def show(self, path: Path) -> str:
-        """A name for reports, which are shared: it does not say where the package is installed."""
-        if path.is_relative_to(SHIPPED) and self.root / "baselines" != SHIPPED:
-            return f"pytest_cleavage/baselines/{path.relative_to(SHIPPED)}"
-        return self.relative(path)
-
-    def relative(self, path: Path) -> str:
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

@@ -1,4 +1,7 @@
-"""Opening the JSON files that this tool writes: baselines and results."""
+"""Opening the JSON files that this tool writes: baselines and results.
+
+Each has a schema. A field that is added to one needs a default, so that older files still open.
+"""
 
 import json
 from collections.abc import Iterator
@@ -6,32 +9,43 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pytest_cleavage.errors import CleavageError
+import msgspec
 
-FORMAT = 1
+from pytest_cleavage.core.errors import CleavageError
 
 
 class Damaged(CleavageError):
     """The file is not as this tool wrote it."""
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"it holds {constant}")
+class _Header(msgspec.Struct):
+    format: int
+
+
+def load(path: Path, what: str) -> Any:
+    with checking(path, what):
+        try:
+            return json.loads(path.read_text(encoding="utf-8-sig"), parse_constant=_refuse)
+        except OSError as error:
+            raise CleavageError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def check_format(path: Path, document: Any, newest: int) -> None:
+    if (stated := msgspec.convert(document, _Header).format) > newest:
+        raise CleavageError(
+            f"{path} has format {stated}, and this version reads up to {newest}. "
+            "Upgrade pytest-cleavage."
+        )
 
 
 @contextmanager
-def reading(path: Path, what: str) -> Iterator[dict[str, Any]]:
-    """Yield the file's object. A missing or ill-typed field in the block is the file's fault."""
+def checking(path: Path, what: str) -> Iterator[None]:
+    """A ValueError in the block, such as a schema's, is the file's fault."""
     try:
-        document = json.loads(path.read_text(encoding="utf-8-sig"), parse_constant=_refuse)
-        if document["format"] > FORMAT:
-            raise CleavageError(
-                f"{path} has format {document['format']}, and this version reads up to {FORMAT}. "
-                "Upgrade pytest-cleavage."
-            )
-        yield document
-    except OSError as error:
-        raise CleavageError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise Damaged(f"{path} is damaged or is not a {what} file: {cause}.") from error
+        yield
+    except (ValueError, RecursionError) as error:
+        raise Damaged(f"{path} is damaged or is not a {what} file: {error}.") from error
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"it holds {constant}")

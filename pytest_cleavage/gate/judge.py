@@ -1,137 +1,158 @@
-"""The gate: from a run to its verdict, and from a sound run to a baseline."""
+"""The gate: from a run to its verdict."""
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_cleavage.errors import CleavageError, some
-from pytest_cleavage.gate import compare, documents, published, results
-from pytest_cleavage.gate.baseline import Baseline, Shelves, rounded
-from pytest_cleavage.gate.rules import Rules
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.finding import Finding, failure, note
+from pytest_cleavage.gate import results
+from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.gate.baseline_store import BaselineStore
+from pytest_cleavage.gate.checks import coverage, drift, invariants, metrics, regressions, soundness
+from pytest_cleavage.gate.comparison import Comparison
+from pytest_cleavage.gate.rules import Rules, bounds_for
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
+
+_SEEDS_ADVICE = (
+    "another seed alone can move a model this much; to allow for that, make the baseline from "
+    "several trainings: --cleavage-update --cleavage-checkpoint='seeds/*'"
+)
 
 
 @dataclass(frozen=True)
 class Gate:
     rules: Rules
-    root: Path
+    rootdir: Path
 
-    @property
-    def shelves(self) -> Shelves:
-        return Shelves(self.root, self.rules.baselines)
+    def store(self, built_in: bool) -> BaselineStore:
+        return BaselineStore(self.rootdir, self.rules.baselines, with_shipped=built_in)
 
-    def judge(self, run: Run, incomplete: str | None = None) -> Verdict:
-        """`incomplete` says why the session as a whole cannot pass."""
-        verdict = _begin(run, incomplete)
+    def tolerances(self, run: Run) -> dict[str, float]:
+        return bounds_for(self.rules.tolerances, run.suite_name, run.table.name)
+
+    def inspect(self, run: Run, incomplete: str | None = None) -> Verdict:
+        """The metrics, and what is wrong with the run on its own. It is not judged."""
+        findings = list(soundness.check(run, incomplete, self.tolerances(run)))
+        return Verdict(findings, judged=False, metrics=run.metrics)
+
+    def judge(
+        self, run: Run, incomplete: str | None = None, against: tuple[str, Baseline] | None = None
+    ) -> Verdict:
+        """`against` is a name and a baseline, to use in place of the one that the rules lead to."""
+        verdict = self.inspect(run, incomplete)
         if run.part:
-            verdict.judged = False
-            verdict.notes.append("`pytest-cleavage merge` gives the verdict of all the parts")
-        elif run.measured.provenance:
-            try:
-                self._compare(run, verdict)
-            except CleavageError as error:
-                verdict.problems.append(str(error))
-            self._finish(run, verdict)
-        return verdict
-
-    def update(self, run: Run, incomplete: str | None = None) -> Verdict:
-        """Store the run as its baseline, unless it is unsound or would lose something."""
-        verdict = _begin(run, incomplete)
-        if run.part:
-            verdict.problems.append("a part cannot be a baseline: merge the parts first")
-        self._finish(run, verdict)
-        key = run.suite_name, run.table.name, run.baseline_name
-        path = self.shelves.paths(*key)[0]
+            advice = "`pytest-cleavage merge` gives the verdict of all the parts"
+            verdict.findings.append(note("part", advice))
+            return verdict
+        verdict.judged, comparison = True, None
+        if run.measured.provenance is None:
+            return verdict
         try:
-            if existing := self.shelves.find(*key):
-                with suppress(documents.Damaged):  # Nothing is lost by replacing that.
-                    _check_replacement(run, Baseline.read(existing), verdict)
-            if not verdict.problems:
-                Baseline.of(run).write(path)
-                verdict.baseline = f"{self.shelves.show(path)}, written by this run"
+            if against:
+                verdict.baseline = against[0]
+            if baseline := against[1] if against else self._find_baseline(run, verdict):
+                comparison = self.compare(run, baseline, verdict)
         except CleavageError as error:
-            verdict.problems.append(str(error))
-        if verdict.problems:
-            verdict.details.append("no baseline was written")
+            verdict.findings.append(failure("baseline", str(error)))
+        else:
+            verdict.findings += list(self._dropped_tolerances(run, verdict))
+        self.finish(run, verdict, comparison)
         return verdict
 
-    def _compare(self, run: Run, verdict: Verdict) -> None:
-        tolerances = self.rules.tolerances.get(run.suite_name, {})
+    def compare(self, run: Run, baseline: Baseline, verdict: Verdict) -> Comparison:
+        """Add all that comes of holding the run against the baseline."""
+        if not run.table.is_same_data(baseline.digest, baseline.terms_digest):
+            raise CleavageError(_other_data(run, baseline))
+        comparison = Comparison.of(run, baseline, self.tolerances(run))
+        found, seeds = verdict.findings, comparison.seeds
+        found += coverage.lost_elements(run, baseline.lacking)
+        found += coverage.lost_unreferenced(run, seeds[0])
+        found += invariants.check(run, seeds)
+        found += coverage.unshared_rows(comparison)
+        table, old, new = comparison.table, comparison.old, comparison.new
+        if not len(table):
+            return comparison
+        verdict.baseline_predictions = dict(zip(table.ids, old.tolist(), strict=True))
+        by_chance = [*metrics.against_baseline(comparison, verdict), *regressions.check(comparison)]
+        found += [*drift.check(comparison), *by_chance]
+        if verdict.failures and (old != new).any():
+            verdict.details += run.suite.details(table, old, new)
+        if not comparison.same_weights:
+            found += _about_new_weights(comparison, verdict, by_chance)
+        return comparison
+
+    def finish(self, run: Run, verdict: Verdict, comparison: Comparison | None) -> None:
+        """Add the limits, the intervals, and what the verdict covers."""
+        if len(run.scored[0]):
+            limits = bounds_for(self.rules.limits, run.suite_name, run.table.name)
+            verdict.findings += metrics.against_limits(run, limits, verdict)
+            verdict.intervals = verdict.intervals or metrics.own_intervals(run)
+        elif not verdict.failures:
+            verdict.findings.append(failure("coverage", f"no {run.suite.noun} could be scored"))
+        verdict.findings += coverage.summary(run, comparison)
+
+    def _find_baseline(self, run: Run, verdict: Verdict) -> Baseline | None:
+        """None if there are only published figures, with which the run is then compared."""
         model = self.rules.against_model or run.baseline_name
+        store = self.store(run.built_in or bool(self.rules.against_model))
         key = run.suite_name, run.table.name, model
-        path = self.shelves.find(*key)
         if self.rules.against_file:
-            path = self.root / self.rules.against_file
-        if path:
-            verdict.baseline = self.shelves.show(path)
-            baseline = (
-                results.baseline_in(path, run) if self.rules.against_file else Baseline.read(path)
-            )
-            _excuse(run, baseline.lacking, verdict)
-            compare.with_baseline(run, baseline, tolerances, verdict)
-        elif run.table.published and model in published.rows() and not self.rules.baselines:
-            row = published.rows()[model]
-            verdict.baseline = f"{self.shelves.show(published.PATH)} (Table 2, {row['name']})"
-            _excuse(run, [], verdict)
-            compare.with_published(run, row, tolerances, verdict)
-            if run.guess:
-                verdict.notes.append(f"the paper's variant is a guess: {run.guess}")
-        else:
-            wanted = self.shelves.show(self.shelves.paths(*key)[0])
-            adopt = "; to adopt this run as it, run `pytest-cleavage accept`"
-            sound = not verdict.problems and not self.rules.against_model
-            raise CleavageError(f"there is no baseline {wanted}{adopt * sound}")
-
-    def _finish(self, run: Run, verdict: Verdict) -> None:
-        table, values = run.scored
-        if len(table):
-            compare.with_limits(run, self.rules.limits.get(run.suite_name, {}), verdict)
-            verdict.intervals = verdict.intervals or run.suite.intervals(table, values, None)[0]
-        elif not verdict.problems:
-            verdict.problems.append(f"no {run.suite.noun} could be scored")
-
-
-def _begin(run: Run, incomplete: str | None) -> Verdict:
-    """The metrics, and what is wrong with a run whatever it is compared with."""
-    verdict = Verdict()
-    measured, noun = run.measured, run.suite.noun
-    table, values = run.scored
-    if len(table):
-        verdict.metrics = rounded(run.suite.score(table, values))
-        verdict.notes += run.suite.findings(table, values)
-    if measured.why_plain:
-        verdict.notes.append(f"took the plain path: {measured.why_plain}")
-    if measured.error:
-        verdict.problems.append(measured.error)
-    elif incomplete or (run.missing and not run.part):
-        verdict.problems.append(
-            f"the run is incomplete: {incomplete or f'no result for {some(run.missing)}'}"
+            verdict.baseline = store.show(self.rootdir / self.rules.against_file)
+            return results.baseline_in(self.rootdir / self.rules.against_file, run)
+        if path := store.find(*key):
+            verdict.baseline = store.show(path)
+            return Baseline.read(path)
+        published = run.suite.published(run.source)
+        if not (published and model in published.rows and store.reads_shipped):
+            message = f"there is no baseline {store.show(store.own_path(*key))}"
+            if not verdict.failures and not self.rules.against_model:
+                message += "; to adopt this run as it, run `pytest-cleavage accept`"
+                if self.store(True).find(*key) or (published and model in published.rows):
+                    message += f", or compare with the stock model by --cleavage-against={model}"
+            raise CleavageError(message)
+        row = published.rows[model]
+        verdict.baseline = f"{store.show(published.path)} ({published.title}, {row['name']})"
+        verdict.findings += coverage.lost_elements(run, [])
+        verdict.findings += metrics.against_published(
+            run, published, row, self.tolerances(run), verdict
         )
-    if (errors := measured.errors) and not run.part:
-        lines = [f"  {row}: {why}" for row, why in sorted(errors.items())[:10]]
-        more = [f"  and {len(errors) - 10:,} more"] if len(errors) > 10 else []
-        count = f"{len(errors):,} of {len(run.table):,} {noun}s failed, and are not in the metrics:"
-        verdict.problems.append("\n".join([count, *lines, *more]))
-    return verdict
+        if run.assumed_variant:
+            message = f"the paper's variant is a guess: {run.assumed_variant}"
+            verdict.findings.append(note("variant", message))
+        return None
+
+    def _dropped_tolerances(self, run: Run, verdict: Verdict) -> Iterator[Finding]:
+        """A tolerance that the user set must have been applied to something."""
+        applied = {finding.what for finding in verdict.findings if finding.status != "note"}
+        for key in self.tolerances(run):
+            if key not in applied and len(run.scored[0]):
+                why = "this run and its baseline give it nothing to compare"
+                yield failure(key, f"{key} has a tolerance, but {why}")
 
 
-def _excuse(run: Run, lacked_before: Collection[str], verdict: Verdict) -> None:
-    rows = sorted(run.measured.lacking)
-    if lost := [symbol for symbol in run.lacked_elements if symbol not in lacked_before]:
-        verdict.problems.append(
-            f"the model lacks {some(lost, 10)}, which the baseline had: no value for {some(rows)}"
-        )
-    elif rows:
-        verdict.notes.append(
-            f"scored without {len(run.table) - len(run.scored[0]):,} {run.suite.noun}s: "
-            f"the model lacks {some(run.lacked_elements, 10)}"
-        )
+def _other_data(run: Run, baseline: Baseline) -> str:
+    if (baseline.suite, baseline.data) != (run.suite_name, run.table.name):
+        ours = f"{run.suite_name} on {run.table.name}"
+        return f"the baseline is of {baseline.suite} on {baseline.data}, and this run of {ours}"
+    change = f"digest {baseline.digest[:12]} → {run.table.digest[:12]}"
+    if baseline.digest == run.table.digest:
+        change = "its structures now make the values with other weights"
+    advice = "if that is meant, run with --cleavage-update"
+    return f"the data changed since the baseline was made ({change}); {advice}"
 
 
-def _check_replacement(run: Run, old: Baseline, verdict: Verdict) -> None:
-    if run.sample and run.sample < (old.sample or run.sample + 1):
-        verdict.problems.append("a sample cannot replace a fuller baseline")
-    if old.digest == run.table.digest:
-        _excuse(run, old.lacking, verdict)
+def _about_new_weights(
+    comparison: Comparison, verdict: Verdict, by_chance: list[Finding]
+) -> Iterator[Finding]:
+    provenance, seeds = comparison.run.measured.provenance, comparison.seeds
+    if provenance and provenance.weights and seeds[0].provenance.weights:
+        others = "the baseline" if len(seeds) == 1 else f"any of the baseline's {len(seeds)} seeds"
+        yield note("weights", f"the weights are not those of {others}")
+    else:
+        yield note("weights", "the weights cannot be told, so they are judged as new ones")
+    failures = verdict.failures
+    may_be_seed = all(each in by_chance and each.what not in comparison.given for each in failures)
+    if failures and may_be_seed and len(seeds) == 1:
+        yield note("seeds", _SEEDS_ADVICE)

@@ -1,15 +1,21 @@
 """What the user asks of the gate: tolerances, limits, and what to compare with."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from pytest_cleavage import suites
-from pytest_cleavage.errors import CleavageError, nearest
+from pytest_cleavage.core.errors import CleavageError, nearest
+from pytest_cleavage.gate import force_error
 from pytest_cleavage.suites.base import Suite
 
-#: For each suite, a number for each `metric` or `metric:slice`.
+#: For each suite, or `suite/data` for one of its sets, a number for each `name` or `name:slice`.
 Bounds = dict[str, dict[str, float]]
+Kind = Literal["tolerance", "limit"]
+
+#: The gate's own checks, which take a tolerance in any suite.
+CHECKS = ("drift", "energy_drift", "force_drift", "stress_drift", "repeat")
 
 
 @dataclass(frozen=True)
@@ -22,30 +28,58 @@ class Rules:
     against_file: str | None = None
 
 
-def add_bounds(
-    bounds: Bounds, texts: Iterable[str], among: Sequence[Suite], tolerance: bool
-) -> None:
-    """Parse `[SUITE.]METRIC[:SLICE]=X`. With no suite named, the first with that metric is meant.
+def bounds_for(bounds: Bounds, suite: str, data: str) -> dict[str, float]:
+    return bounds.get(suite, {}) | bounds.get(f"{suite}/{data}", {})
+
+
+class Rule(NamedTuple):
+    text: str
+    suite: Suite
+    #: The one data set that it is for, if it names one.
+    data: str | None
+    key: str
+    value: float
+
+
+def as_bounds(rules: Iterable[Rule]) -> Bounds:
+    """Of two rules with one key, the later holds."""
+    bounds: Bounds = {}
+    for rule in rules:
+        owner = f"{rule.suite.name}/{rule.data}" if rule.data else rule.suite.name
+        bounds.setdefault(owner, {})[rule.key] = rule.value
+    return bounds
+
+
+def parse(text: str, kind: Kind, among: Sequence[Suite], sets: Mapping[str, Suite]) -> Rule:
+    """Parse `[SUITE.|DATA.]NAME[:SLICE]=X`. With no prefix, the first suite with NAME is meant.
 
     One number never goes to two suites, since their units differ.
     """
-    for text in texts:
-        key, _, number = (part.strip() for part in text.partition("="))
-        metric, colon, where = key.partition(":")
-        suite_name, _, metric = metric.lower().replace("-", "_").rpartition(".")
-        owners = {
-            name: suite.name
-            for suite in reversed([suites.get(suite_name)] if suite_name else among)
-            for name in [*suite.metrics, *([*suite.tolerances, "drift"] if tolerance else [])]
-            if not colon or name in suite.metrics
-        }
-        if metric not in owners:
-            raise CleavageError(f"Unknown metric in {text!r}. {nearest(metric, owners)}")
-        try:
-            value = float(number.removesuffix("%"))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value) or (tolerance and value < 0):
-            kind = "a number of 0 or more" if tolerance else "a number"
-            raise CleavageError(f"{text!r} must be METRIC=X, where X is {kind}.")
-        bounds.setdefault(owners[metric], {})[metric + colon + where] = value
+    key, _, number = (part.strip() for part in text.partition("="))
+    name, colon, where = key.partition(":")
+    prefix, _, name = name.rpartition(".")
+    name, data = name.lower().replace("-", "_"), None
+    if prefix in sets and prefix not in suites.known():
+        among, data = [sets[prefix]], prefix
+    elif prefix:
+        among = [suites.get(prefix.lower())]
+    else:
+        among = [*among, *suites.known().values()]
+    owners = {n: suite for suite in reversed(among) for n in _names(suite, kind, bool(colon))}
+    if name not in owners:
+        raise CleavageError(f"Unknown metric in {text!r}. {nearest(name, owners)}")
+    try:
+        value = float(number.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value) or (kind == "tolerance" and value < 0):
+        wanted = "a number of 0 or more" if kind == "tolerance" else "a number"
+        raise CleavageError(f"{text!r} must be METRIC=X, where X is {wanted}.")
+    return Rule(text, owners[name], data, name + colon + where, value)
+
+
+def _names(suite: Suite, kind: Kind, on_slice: bool) -> list[str]:
+    if on_slice:
+        return list(suite.metrics)
+    checks = [*suite.checks, *CHECKS] if kind == "tolerance" else []
+    return [*suite.metrics, force_error.NAME, *checks]

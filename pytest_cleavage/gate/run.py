@@ -3,63 +3,70 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from pytest_cleavage import suites
-from pytest_cleavage.data.dataset import Source, Table
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine import probes
-from pytest_cleavage.engine.evaluate import Evaluated
+from pytest_cleavage.engine.audit import Audit
+from pytest_cleavage.engine.engine import Evaluated
+from pytest_cleavage.gate import force_error
+from pytest_cleavage.models.spec import Provenance
 from pytest_cleavage.suites.base import Suite
+from pytest_cleavage.suites.metric import Metric, Metrics
+
+#: In eV an atom: audited energies of one model agree this well on any machine.
+_SAME_ENERGY = 1e-4
 
 
 @dataclass
 class Measured(Evaluated):
     """Rows' values, with the state of the model that gave them: a shard's, or a whole run's."""
 
-    provenance: dict[str, Any] = field(default_factory=dict)
+    #: None until the model has been loaded.
+    provenance: Provenance | None = None
+    code_digest: str = ""
+    #: The elements that the model knows, if it says.
+    elements: list[str] | None = None
     probes: dict[str, float | None] = field(default_factory=dict)
     probe_energies: list[float | None] = field(default_factory=list)
-    path: str = ""  # "fast" or "plain"
+    #: None in results of the first release.
+    audit: Audit | None = None
+    reference_forces: dict[str, list[list[float]]] = field(default_factory=dict)
+    path: Literal["fast", "plain", ""] = ""
     why_plain: str = ""
     devices: list[str] = field(default_factory=list)
     threads: list[int] = field(default_factory=list)
     #: Why the model gave nothing, or why its pieces do not belong together.
     error: str | None = None
 
-    def other_model(self, other: Measured) -> list[str]:
-        """What shows that another piece came from another model."""
-        ours, theirs = (
-            {**piece.provenance, **piece.provenance.get("packages", {}), "packages": None}
-            for piece in (self, other)
-        )
-        return [
-            f"{name} ({str(ours.get(name))[:16]} and {str(theirs.get(name))[:16]})"
-            for name in sorted({*ours, *theirs})
-            if ours.get(name) != theirs.get(name)
-        ]
-
-    def other_code(self, other: Measured) -> list[str]:
-        """The same for pieces from different runs, between which the code may have changed."""
-        found = self.other_model(other)
+    def incompatibilities(self, other: Measured) -> list[str]:
+        """What shows that a piece from another run came from another model or other code."""
+        found = (self.provenance or Provenance()).differences(other.provenance or Provenance())
         if self.path != other.path:
             found.append(f"settings (the {self.path} and the {other.path} path)")
-        ours, theirs = (np.array(piece.probe_energies, dtype=float) for piece in (self, other))
-        if ours.shape != theirs.shape or not np.allclose(
-            ours, theirs, rtol=0, atol=probes.TOLERANCE, equal_nan=True
-        ):
+        if not _agree(self.probe_energies, other.probe_energies, probes.TOLERANCE):
             found.append("probe energies")
+        if not _agree(self._audited_energies(), other._audited_energies(), _SAME_ENERGY):
+            found.append("audited energies")
+        if self.code_digest != other.code_digest:
+            found.append("the model's source code")
         return found
 
     def absorb(self, piece: Measured) -> None:
         self.error = self.error or piece.error
-        if not piece.provenance:
+        if piece.provenance is None:
             return
-        if not self.provenance:
-            self.provenance, self.probe_energies = piece.provenance, piece.probe_energies
-        elif differences := self.other_model(piece):
+        if self.provenance is None:
+            self.provenance, self.code_digest = piece.provenance, piece.code_digest
+            self.elements, self.probe_energies = piece.elements, piece.probe_energies
+            self.audit, self.reference_forces = piece.audit, piece.reference_forces
+        elif differences := self.provenance.differences(piece.provenance):
             self.error = f"The workers loaded different models: {', '.join(differences)}."
         if self.path != "plain":
             self.path, self.why_plain = piece.path, piece.why_plain
@@ -68,14 +75,22 @@ class Measured(Evaluated):
                 self.probes[name] = deviation
         self.devices = sorted({*self.devices, *piece.devices})
         self.threads = sorted({*self.threads, *piece.threads})
-        for name in ("predictions", "failures", "lacking", "seconds"):
+        for name in ("predictions", "failures", "lacking", "seconds", "roundings", "bulk_energies"):
             getattr(self, name).update(getattr(piece, name))
         self.samples += piece.samples
+
+    def _audited_energies(self) -> list[float | None]:
+        return [each.energy_per_atom for each in (self.audit or Audit()).structures.values()]
+
+
+def _agree(first: list[float | None], second: list[float | None], within: float) -> bool:
+    ours, theirs = np.array(first, dtype=float), np.array(second, dtype=float)
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-7, within, equal_nan=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Read `scored` and `missing` only once `measured` is whole: they are worked out once."""
+    """Read the cached properties only once `measured` is whole."""
 
     suite_name: str
     model: str  # the label shown
@@ -85,7 +100,9 @@ class Run:
     table: Table
     sample: int | None = None
     part: list[int] | None = None
-    guess: str = ""
+    assumed_variant: str = ""
+    #: Whether a shipped baseline of the same name is this model's.
+    built_in: bool = True
     measured: Measured = field(default_factory=Measured)
 
     @property
@@ -111,5 +128,26 @@ class Run:
         return self.table.take(keep), values[keep]
 
     @property
+    def metric_types(self) -> Mapping[str, Metric]:
+        """The suite's, and the force error where the data has forces."""
+        forces = {force_error.NAME: force_error.METRIC} if self.measured.reference_forces else {}
+        return {**self.suite.metrics, **forces}
+
+    @functools.cached_property
+    def metrics(self) -> Metrics:
+        table, values = self.scored
+        if not len(table):
+            return {}
+        found = self.suite.score(table, values)
+        if references := self.measured.reference_forces:
+            errors = force_error.by_structure(self.measured.audit, references)
+            found[force_error.NAME] = force_error.mean(errors.values())
+        return rounded(found)
+
+    @property
     def lacked_elements(self) -> list[str]:
         return sorted({symbol for symbols in self.measured.lacking.values() for symbol in symbols})
+
+
+def rounded(metrics: Metrics) -> Metrics:
+    return {name: value and round(value, 4) + 0 for name, value in metrics.items()}

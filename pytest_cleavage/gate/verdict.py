@@ -1,35 +1,67 @@
 """What the gate says of a run."""
 
+import textwrap
 from dataclasses import dataclass, field
 
+from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.gate.run import Run
-from pytest_cleavage.suites.base import Intervals, Metrics
+from pytest_cleavage.suites.metric import Metrics
+
+Intervals = dict[str, list[float]]
 
 
-@dataclass
+@dataclass(repr=False)
 class Verdict:
-    #: Why the gate fails, and what helps to find the cause.
-    problems: list[str] = field(default_factory=list)
+    """True if the gate passed, so `assert verdict` cannot pass by accident."""
+
+    #: Every check's outcome, passed or failed, and the notes.
+    findings: list[Finding] = field(default_factory=list)
+    #: What helps to find the cause of a failure.
     details: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    #: False for a part, whose verdict is left to `merge`.
+    #: False for a part, and for a result that has not been compared with anything.
     judged: bool = True
     baseline: str | None = None
+    #: Whether the run was stored as the baseline. The old metrics are then those it replaced.
+    stored: bool = False
     metrics: Metrics = field(default_factory=dict)
     intervals: Intervals = field(default_factory=dict)
-    #: On the rows that the run and the baseline share.
+    #: On the rows that the run and the baseline share. Of several seeds, the mean.
     baseline_metrics: Metrics = field(default_factory=dict)
     changes: Metrics = field(default_factory=dict)
     change_intervals: Intervals = field(default_factory=dict)
     baseline_predictions: dict[str, float] = field(default_factory=dict)
 
     @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "failed"]
+
+    @property
+    def problems(self) -> list[str]:
+        return [finding.message for finding in self.failures]
+
+    @property
+    def notes(self) -> list[str]:
+        return [finding.message for finding in self.findings if finding.status == "note"]
+
+    @property
     def passed(self) -> bool:
-        return self.judged and not self.problems
+        return self.judged and not self.failures
 
     @property
     def word(self) -> str:
-        return "FAILED" if self.problems else "PASSED" if self.judged else "PART DONE"
+        return "FAILED" if self.failures else "PASSED" if self.judged else "NOT JUDGED"
+
+    @property
+    def lines(self) -> list[str]:
+        """Why it failed, what helps to find the cause, and the notes."""
+        return [*self.problems, *self.details, *self.notes]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        headline = f"{self.word}, baseline {self.baseline}" if self.baseline else self.word
+        return "\n".join([headline, *(textwrap.indent(line, "  ") for line in self.lines)])
 
 
 Judged = tuple[Run, Verdict]

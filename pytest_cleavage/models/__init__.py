@@ -1,1 +1,1 @@
-"""The registry, the model process and the adapters that run inside it."""
+"""The registry, the adapters, and the two backends that run a model."""

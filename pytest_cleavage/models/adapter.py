@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ase import Atoms
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.spec import ModelSpec
 
 
@@ -36,6 +38,13 @@ class Adapter:
         """Whether `forward` gives this calculator's energy, as it is set up."""
         return True
 
+    def in_use(self) -> AbstractContextManager[object]:
+        """Entered before the first call and left after the last.
+
+        The model may be one that its owner goes on using, so change it here and nowhere else.
+        """
+        return nullcontext()
+
     def plain(self, atoms: Atoms) -> float:
         """One full calculator call."""
         # ASE answers from its cache when the atoms are unchanged. Not every calculator has
@@ -45,6 +54,20 @@ class Adapter:
         atoms.calc = self.calculator
         energy = atoms.get_potential_energy()
         return float(energy.item() if hasattr(energy, "item") else energy)  # It may be an array.
+
+    def forces(self, atoms: Atoms) -> Any:
+        """In eV/Å, for the atoms that `plain` was just given."""
+        atoms.calc = self.calculator
+        return atoms.get_forces()
+
+    def stress(self, atoms: Atoms) -> Any:
+        """In eV/Å³ and Voigt order, for the atoms that `plain` was just given."""
+        atoms.calc = self.calculator
+        return atoms.get_stress()
+
+    def forward_batch(self, batch: Batch) -> Iterable[float]:
+        """As `forward`, from flat arrays. Override this one if the model needs no Atoms."""
+        return self.forward([structure.atoms() for structure in batch])
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         """Total energies in eV from one forward pass, with no backward pass."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.spec import ModelSpec
 
 

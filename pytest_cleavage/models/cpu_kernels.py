@@ -1,13 +1,14 @@
 """Quicker CPU kernels for a few PyTorch operations, used while a model's own forward pass runs.
 
 Each gives the result of the operation that it stands in for, up to the order of a sum, or None
-to leave the call to PyTorch.
+to leave the call to PyTorch. They take only plain, dense CPU tensors that need no gradient.
 """
 
 from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,7 +30,10 @@ class CpuKernels(TorchFunctionMode):
         super().__init__()
         # Such as Clebsch-Gordan tables. Holding them keeps their ids from being used again.
         self._constants = {id(buffer): buffer for buffer in module.buffers()}
-        self._matrices: dict[object, Any] = {}
+        #: For each constant and order of axes: the values that it had, and their matrix.
+        self._matrices: dict[object, tuple[Any, Any]] = {}
+        #: How many calls each of PyTorch's functions was spared.
+        self.uses: Counter[object] = Counter()
         self._kernels: dict[object, Callable[..., Any]] = {
             torch.tensordot: self._tensordot,
             torch.einsum: _einsum,
@@ -41,9 +45,14 @@ class CpuKernels(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
+        kwargs = kwargs or {}
         kernel = self._kernels.get(func)
-        result = kernel(*args, **kwargs or {}) if kernel else None
-        return func(*args, **kwargs or {}) if result is None else result
+        if kernel and _are_plain([*args, *kwargs.values()]):
+            result = kernel(*args, **kwargs)
+            if result is not None:
+                self.uses[func] += 1
+                return result
+        return func(*args, **kwargs)
 
     def _tensordot(self, a: Any, b: Any, dims: Any = 2, out: Any = None) -> Any:
         """Contract with a table, as one matrix product in the layout that `a` already has.
@@ -54,6 +63,8 @@ class CpuKernels(TorchFunctionMode):
             return None
         if id(b) not in self._constants and b.numel() > _TINY:
             return None
+        if a.dtype != b.dtype or not all(isinstance(axes, (tuple, list)) for axes in dims):
+            return None
         pairs = sorted(zip(*dims, strict=True), key=lambda pair: -a.stride(pair[0]))
         summed_a, summed_b = [i % a.dim() for i, _ in pairs], [j % b.dim() for _, j in pairs]
         if [a.shape[i] for i in summed_a] != [b.shape[j] for j in summed_b]:
@@ -62,14 +73,30 @@ class CpuKernels(TorchFunctionMode):
         kept_b = [j for j in range(b.dim()) if j not in summed_b]
         length = math.prod(a.shape[i] for i in summed_a)
         key = id(b), *summed_b
-        matrix = self._matrices.get(key)
-        if matrix is None:
+        values, matrix = self._matrices.get(key, (None, None))
+        # A buffer's version counter would miss a change made through `.data` or NumPy.
+        if values is None or values.dtype != b.dtype or not torch.equal(values, b):
             matrix = b.permute(*kept_b, *summed_b).reshape(-1, length)
             if id(b) in self._constants:
-                matrix = self._matrices[key] = _matrix(matrix)
+                matrix = _matrix(matrix.clone())
+                self._matrices[key] = b.clone(), matrix
         product = matrix @ a.permute(*summed_a, *kept_a).reshape(length, -1)
         product = product.reshape([b.shape[j] for j in kept_b] + [a.shape[i] for i in kept_a])
         return product.permute(*range(len(kept_b), product.dim()), *range(len(kept_b)))
+
+
+def _are_plain(arguments: Sequence[Any]) -> bool:
+    """Whether the kernels can do all that PyTorch would: no autograd, autocast or subclass."""
+    tracked = torch.is_grad_enabled()
+    return not torch.is_autocast_enabled("cpu") and all(
+        type(tensor) in (torch.Tensor, torch.nn.Parameter)
+        and tensor.is_cpu
+        and tensor.layout == torch.strided
+        and tensor.dtype in (torch.float32, torch.float64)
+        and not (tracked and tensor.requires_grad)
+        for tensor in arguments
+        if isinstance(tensor, torch.Tensor)
+    )
 
 
 def _matrix(dense: Any) -> Any:
@@ -91,6 +118,8 @@ def _einsum(equation: Any, *operands: Any) -> Any:
         return None
     summed = set(inputs) - {","} - set(output)
     if len(summed) > 1 or any(len(set(n)) < len(n) or not summed <= set(n) for n in names):
+        return None
+    if any(len(name) != operand.dim() for name, operand in zip(names, operands, strict=True)):
         return None
     if not inputs.replace(",", "").isalpha() or 0 in (*operands[0].shape, *operands[1].shape):
         return None
@@ -128,8 +157,14 @@ def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
         return None
     if input.dtype != torch.float32 or weight.dtype != torch.float32:
         return None
+    if input.shape[1] != weight.shape[1] or not len(weight):
+        return None
+    if bias is not None:
+        if bias.shape != weight.shape[:1] or bias.dtype != torch.float32:
+            return None
+        bias = bias.contiguous()  # oneDNN ignores its stride.
     return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
 
 
-def _matmul(a: Any, b: Any) -> Any:
-    return _linear(a, b.T) if b.dim() == 2 else None
+def _matmul(input: Any, other: Any) -> Any:
+    return _linear(input, other.T) if isinstance(other, torch.Tensor) and other.dim() == 2 else None

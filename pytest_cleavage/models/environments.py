@@ -8,8 +8,8 @@ from pathlib import Path
 
 import uv
 
-from pytest_cleavage import files
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models import registry
 from pytest_cleavage.models.spec import Family, ModelSpec
 
@@ -25,8 +25,9 @@ def isolated_python(spec: ModelSpec) -> str:
     folder = _folder(spec.family)
     with files.lock(folder.name):
         if built_python(spec.family) is None:
-            slow = " It compiles C++, which takes minutes." * bool(family.extensions)
+            slow = " It compiles C++, which takes minutes." if family.extensions else ""
             print(f"Building the {spec.family} environment in {folder}.{slow}", file=sys.stderr)
+            files.writable_cache_dir("environments")
             shutil.rmtree(folder, ignore_errors=True)
             try:
                 _build(family, folder)

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from ase import Atoms
 
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.adapter import Adapter
 
 #: A shape is named by its edges. The smallest holds any probe, and still fits a CPU's cache.
@@ -18,7 +20,7 @@ SMALLEST_SHAPE = 1024
 
 
 class PaddedAdapter(Adapter):
-    cpu_batch_edges = 40_000  # `forward` cuts a batch up, and packs a long one more tightly.
+    cpu_batch_edges = 40_000  # A batch is cut into shapes, which a long one fills better.
     #: A shape has a node for each this many edges, and a spare one that takes the spare edges.
     edges_per_node: int
 
@@ -26,7 +28,7 @@ class PaddedAdapter(Adapter):
         super().__init__(calculator)
         self._warm_shapes: set[int] = set()
 
-    def graph(self, atoms: Atoms) -> tuple[Any, int]:
+    def graph(self, structure: Structure) -> tuple[Any, int]:
         """The model's input for one structure, and its number of edges."""
         raise NotImplementedError
 
@@ -50,13 +52,14 @@ class PaddedAdapter(Adapter):
         self.warmup_seconds += time.perf_counter() - start
         return self.plain(atoms)
 
-    def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
+    def forward_batch(self, batch: Batch) -> Iterable[float]:
+        structures = list(batch)
         graphs, edges = zip(*map(self.graph, structures), strict=True)
         rooms = [self.room(len(a), count) for a, count in zip(structures, edges, strict=True)]
         energies: dict[int, float] = {}
         waiting = sorted(range(len(graphs)), key=lambda index: -rooms[index])
         while waiting:
-            shape = free = roomy(rooms[waiting[0]] if self.device() == "cpu" else sum(rooms))
+            shape = free = shared_shape(rooms[waiting[0]] if self.device() == "cpu" else sum(rooms))
             taken = []
             for index in waiting:
                 if rooms[index] <= free:
@@ -94,7 +97,8 @@ class PaddedAdapter(Adapter):
         return max(edges, nodes * self.edges_per_node)
 
 
-def roomy(needed: int) -> int:
+def shared_shape(needed: int) -> int:
+    """The next power of two, so that few shapes are compiled."""
     return round_up(max(needed, SMALLEST_SHAPE), 2)
 
 

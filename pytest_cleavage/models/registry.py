@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 import re
 import shutil
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,10 @@ from typing import Any
 
 from ase.data import atomic_numbers
 
-from pytest_cleavage.errors import CleavageError, nearest
+from pytest_cleavage.core import project
+from pytest_cleavage.core.errors import CleavageError, nearest
+from pytest_cleavage.core.extensions import load_entry_points
+from pytest_cleavage.models.errors import MissingPackage
 from pytest_cleavage.models.spec import SHORTCUTS, Family, ModelSpec
 
 GATED_ADVICE = "accept their licence on huggingface.co and set HF_TOKEN."
@@ -27,29 +30,26 @@ _KEYS: dict[str, type] = {
 }
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise CleavageError(f"{path}: {error}") from error
-
-
 @functools.cache
 def families() -> dict[str, Family]:
-    tables = _read(Path(__file__).with_name("families.toml"))
-    return {name: Family(**table) for name, table in tables.items()}
+    """The built-in families, and those that other packages add by entry point."""
+    tables = project.read_toml(Path(__file__).with_name("families.toml"))
+    built_in = {name: Family(**table) for name, table in tables.items()}
+    return built_in | load_entry_points("pytest_cleavage.families", Family, taken=built_in)
 
 
 def known_models(root: Path) -> dict[str, ModelSpec]:
     """The built-in models, then those in `root`'s pyproject.toml, which win."""
-    tables = _read(Path(__file__).with_name("registry.toml"))["models"]
-    models = {name: ModelSpec(name, name, **table) for name, table in tables.items()}
-    if (root / "pyproject.toml").is_file():
-        own = _read(root / "pyproject.toml").get("tool", {}).get("cleavage", {}).get("models", {})
-        if not isinstance(own, dict):
-            raise CleavageError("In pyproject.toml, give each model a [tool.cleavage.models.NAME].")
-        models |= {name: _own_model(name, table, root) for name, table in own.items()}
-    return models
+    own = project.read_settings(root).get("models", {})
+    if not isinstance(own, dict):
+        raise CleavageError("In pyproject.toml, give each model a [tool.cleavage.models.NAME].")
+    return _built_in_models() | {name: _own_model(name, table, root) for name, table in own.items()}
+
+
+@functools.cache
+def _built_in_models() -> dict[str, ModelSpec]:
+    tables = project.read_toml(Path(__file__).with_name("registry.toml"))["models"]
+    return {name: ModelSpec(name, name, built_in=True, **table) for name, table in tables.items()}
 
 
 def resolve(text: str, models: Mapping[str, ModelSpec], folder: Path) -> ModelSpec:
@@ -87,10 +87,10 @@ def interpreter(text: str, folder: Path) -> str:
     return str(Path(found).absolute())
 
 
-def explain_failed_load(spec: ModelSpec, reason: str) -> str:
-    message = f"{spec.label} could not be loaded. {reason}"
+def explain_failed_load(spec: ModelSpec, error: Exception) -> str:
+    message = f"{spec.label} could not be loaded. {error}"
     own_weights = spec.factory or Path(spec.checkpoint or "").is_absolute()
-    if own_weights or "pip install" in reason:
+    if own_weights or isinstance(error, MissingPackage):
         return message
     if spec.gated:
         message += f"\nIts weights are gated: {GATED_ADVICE}"
@@ -118,7 +118,8 @@ def _locate_factory(reference: str, folder: Path) -> str:
 def _own_model(name: str, table: Any, root: Path) -> ModelSpec:
     try:
         _check_table(name, table)
-        spec = ModelSpec(name, name, **table)
+        keys = {"assumed_variant" if key == "guess" else key: table[key] for key in table}
+        spec = ModelSpec(name, name, **keys)
         if spec.factory:
             spec = replace(spec, factory=_locate_factory(spec.factory, root))
     except CleavageError as error:
@@ -128,7 +129,10 @@ def _own_model(name: str, table: Any, root: Path) -> ModelSpec:
         # The makers' names have no slash. One that a factory takes, such as a hub's, may.
         if path.exists() or ("/" in spec.checkpoint and not spec.factory):
             spec = replace(spec, checkpoint=str(path))
-    return spec
+    stock = _built_in_models().get(name)
+    # A table may restate a built-in model only to give it another interpreter or precision.
+    identity = operator.attrgetter("family", "factory", "checkpoint", "head", "options")
+    return replace(spec, built_in=stock is not None and identity(stock) == identity(spec))
 
 
 def _check_table(name: str, table: Any) -> None:

@@ -1,6 +1,7 @@
 """The model process: load one model, then answer requests until the parent goes away.
 
 This file is run as a script by any interpreter that has numpy, ase and the model's package.
+Each reply is an answer, or the exception that the parent is to raise.
 """
 
 from __future__ import annotations
@@ -9,11 +10,9 @@ import gc
 import importlib.util
 import os
 import sys
-import time
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
 
 def main() -> None:
@@ -35,52 +34,33 @@ def _import_package(folder: Path) -> None:
 
 
 def _serve(connection: Connection) -> None:
+    from pytest_cleavage.core.errors import CleavageError
+    from pytest_cleavage.models.errors import ModelError, classify
+
     try:
         from pytest_cleavage.models.loading import load
 
         gc.disable()  # Importing a framework makes many objects and little garbage.
-        adapter, info = load(*connection.recv())
+        backend = load(*connection.recv())
         gc.freeze()
         gc.enable()
-    except Exception as error:
-        connection.send((_describe(error), None))
+    except CleavageError as error:
+        connection.send(error)
         return
-    connection.send((None, info))
+    except Exception as error:
+        traceback.print_exc()
+        connection.send(classify(error))
+        return
+    connection.send(backend.info)
     while True:
         try:
             request = connection.recv()
         except EOFError:
             return
-        reply = _answer(adapter, *request)
-        if reply[0] is not None:
-            gc.collect()  # The traceback held the failed batch's tensors until now.
-            adapter.free_memory()
-        connection.send(reply)
-
-
-def _answer(
-    adapter: Any, fast: bool, structures: list[Any], info: dict[str, Any]
-) -> tuple[str | None, Any]:
-    try:
-        batch = [structure.atoms() for structure in structures]
-        for atoms in batch:
-            atoms.info.update(info)
-        start = time.perf_counter() - adapter.warmup_seconds
-        energies = [
-            float(e) for e in (adapter.forward(batch) if fast else map(adapter.plain, batch))
-        ]
-        if len(energies) != len(batch):
-            raise ValueError(f"{len(energies)} energies for {len(batch)} structures")
-        return None, (energies, time.perf_counter() - adapter.warmup_seconds - start)
-    except Exception as error:
-        return _describe(error), None
-
-
-def _describe(error: Exception) -> str:
-    if type(error).__name__ == "CleavageError":
-        return str(error)
-    traceback.print_exc()
-    return f"{type(error).__name__}: {error}"
+        try:
+            connection.send(backend.run(*request))
+        except ModelError as error:
+            connection.send(error)
 
 
 if __name__ == "__main__":

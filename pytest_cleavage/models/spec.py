@@ -13,7 +13,7 @@ SHORTCUTS = frozenset({ENERGY_ONLY, PRIMITIVE, SHARED_BULK, BATCH})
 
 @dataclass(frozen=True)
 class Family:
-    adapter: str  # module:class, under `families/`
+    adapter: str  # module:class
     module: str  # what must be importable
     calculators: list[str]  # the makers' classes that the adapter understands, by full name
     requirements: list[str]  # what pip needs to run it
@@ -50,7 +50,9 @@ class ModelSpec:
     training: str = ""
     licence: str = ""
     gated: bool = False
-    guess: str = ""  # which variant we chose, where the paper does not say
+    assumed_variant: str = ""  # the one that we chose, where the paper does not say
+    #: False for a project's own model, even under a built-in name: no shipped baseline is its own.
+    built_in: bool = False
 
     @property
     def checkpoint_is_missing(self) -> bool:
@@ -59,10 +61,35 @@ class ModelSpec:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    weights: str | None = None  # a hash
+    head: str | None = None
+    dtype: str | None = None
+    parameters: int | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+    #: Whatever else the adapter's `identity` gives.
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def differences(self, other: Provenance) -> list[str]:
+        ours, theirs = self.facts() | self.packages, other.facts() | other.packages
+        return [
+            f"{name} ({str(ours.get(name))[:16]} and {str(theirs.get(name))[:16]})"
+            for name in sorted({*ours, *theirs})
+            if ours.get(name) != theirs.get(name)
+        ]
+
+    def facts(self) -> dict[str, Any]:
+        """All but the packages."""
+        names = ("weights", "head", "dtype", "parameters")
+        return {name: getattr(self, name) for name in names} | self.details
+
+
+@dataclass(frozen=True)
 class ModelInfo:
-    provenance: dict[str, Any]  # weights, head, dtype, packages
+    provenance: Provenance
     shortcuts: frozenset[str]
     elements: frozenset[str] | None  # None if the model does not say
     device: str
     cutoff: float
     batch_edges: int
+    code_digest: str = ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import torch
 from ase import Atoms
 
+from pytest_cleavage.models import torch_state
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.cpu_kernels import CpuKernels
 
@@ -23,15 +23,7 @@ class TorchAdapter(Adapter):
 
     def identity(self) -> dict[str, Any]:
         # Hashing what was loaded, not a file, also covers factories and makers' caches.
-        digest = hashlib.sha256()
-        for name, tensor in sorted(self.module.state_dict().items()):
-            if torch.is_tensor(tensor):
-                digest.update(name.encode())
-                digest.update(tensor.detach().cpu().double().numpy().tobytes())
-        dtype = str(next(self.module.parameters()).dtype).removeprefix("torch.")
-        count = sum(parameter.numel() for parameter in self.module.parameters())
-        weights = digest.hexdigest()
-        return {"weights": weights, "head": self.head, "dtype": dtype, "parameters": count}
+        return torch_state.identity([self.module]) | {"head": self.head}
 
     @functools.cached_property
     def kernels(self) -> AbstractContextManager[Any]:

@@ -1,1 +1,1 @@
-"""The only part that imports pytest."""
+"""The pytest front end, and the only part that imports pytest."""

@@ -2,28 +2,33 @@
 
 import pytest
 
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.plugin import planning
+from pytest_cleavage.core import project
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.plugin.collection import Collection
-from pytest_cleavage.plugin.controller import Controller
+from pytest_cleavage.plugin.controller import Controller, is_dry_run
 from pytest_cleavage.plugin.hooks import WORKER
-from pytest_cleavage.plugin.options import Settings
-from pytest_cleavage.plugin.plan import Plan
+from pytest_cleavage.plugin.read_settings import read_settings
+from pytest_cleavage.plugin.selection import Selected
 from pytest_cleavage.plugin.worker import Worker
+from pytest_cleavage.run import last
+from pytest_cleavage.run.plan import Plan
+from pytest_cleavage.run.planning import make_plan
 
 
-def activate(config: pytest.Config) -> None:
+def activate(config: pytest.Config, parser: pytest.Parser) -> None:
     register = config.pluginmanager.register
+    selected = Selected.of(config, parser)
     try:
         if workerinput := getattr(config, "workerinput", None):
             plan = Plan.from_json(workerinput["cleavage"])
         else:
-            settings = Settings(config)
-            rules = planning.make_rules(settings, config.rootpath)
-            plan = planning.make_plan(settings, config, rules)
-            register(Controller(config, plan, rules), "cleavage-controller")
+            if not is_dry_run(config) and not selected.leaves_out_gate:
+                last.forget(project.find_root(config.rootpath, config.invocation_params.dir))
+            settings = read_settings(config)
+            plan = make_plan(settings)
+            register(Controller(config, settings, plan, selected), "cleavage-controller")
         worker = Worker(plan, distributed=bool(workerinput))
     except CleavageError as error:
         raise pytest.UsageError(str(error)) from None
     register(worker, WORKER)
-    register(Collection(plan, worker.shards), "cleavage-collection")
+    register(Collection(config, plan, worker.shards, selected), "cleavage-collection")

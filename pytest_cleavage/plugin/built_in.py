@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_cleavage.engine.evaluate import Evaluated
-from pytest_cleavage.plugin.worker import Shard
+from pytest_cleavage.engine.engine import Evaluated
+from pytest_cleavage.plugin.fixtures import Shard
 
 
 def test_shard(cleavage_shard: Shard, cleavage_result: Evaluated) -> None:

@@ -3,41 +3,46 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import pytest
 
 from pytest_cleavage.plugin import options
 
 if TYPE_CHECKING:
-    from pytest_cleavage.engine.evaluate import Evaluated
-    from pytest_cleavage.plugin.worker import Model, Shard, Worker
+    from pytest_cleavage.engine.engine import Evaluated
+    from pytest_cleavage.plugin.fixtures import Model, Shard
+    from pytest_cleavage.plugin.worker import Worker
 
 WORKER = "cleavage-worker"
+#: pytest hands over its parser only here, and a gate run needs it to tell what was typed.
+_parsers: WeakKeyDictionary[pytest.PytestPluginManager, pytest.Parser] = WeakKeyDictionary()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.add_to(parser)
+    _parsers[pluginmanager] = parser
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "cleavage: set on every test that uses a cleavage fixture.")
     sent = "cleavage" in getattr(config, "workerinput", {})
-    if sent or (options.Settings(config).active and not config.getoption("help")):
+    if sent or (options.Options(config).active and not config.getoption("help")):
         from pytest_cleavage.plugin.activate import activate
 
-        activate(config)
+        activate(config, _parsers[config.pluginmanager])
 
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     """One worker a GPU. With none, xdist decides."""
-    settings = options.Settings(config)
-    if not settings.active:
+    given = options.Options(config)
+    if not given.active:
         return None
-    from pytest_cleavage.plugin import devices
+    from pytest_cleavage.run import devices
 
-    return devices.count_gpus(settings["device"] or "auto") or None
+    return devices.count_gpus(given["device"] or "auto") or None
 
 
 def _worker(request: pytest.FixtureRequest) -> Worker:
@@ -47,16 +52,29 @@ def _worker(request: pytest.FixtureRequest) -> Worker:
     return worker
 
 
+def _chosen(request: pytest.FixtureRequest, count: int) -> int:
+    """A fixture that is asked for by `getfixturevalue` has no parameter."""
+    if not hasattr(request, "param") and count > 1:
+        pytest.fail(
+            f"This run has {count} values of {request.fixturename}, and pytest repeats a test for "
+            "each only if the test or one of its fixtures names it as an argument.",
+            pytrace=False,
+        )
+    return getattr(request, "param", 0)
+
+
 @pytest.fixture
 def cleavage_model(request: pytest.FixtureRequest) -> Model:
-    """The model under test: its `name`, and `energies(structures)` in eV."""
-    return _worker(request).model(request.node, request.param)
+    """The model under test: its `name`, and the `energies`, `forces` and `stresses` of Atoms."""
+    worker = _worker(request)
+    return worker.model(request.node, _chosen(request, worker.model_count))
 
 
 @pytest.fixture
 def cleavage_shard(request: pytest.FixtureRequest) -> Shard:
     """Some whole materials: `ids`, `slabs`, `bulks`, and `references` in meV/Å²."""
-    return _worker(request).shards[request.param]
+    worker = _worker(request)
+    return worker.shards[_chosen(request, len(worker.shards))]
 
 
 @pytest.fixture

@@ -27,18 +27,24 @@ OPTIONS = {
         Option("model", "linelist", "NAME", "A registry name, module:factory or file.py:factory."),
         Option("only", "bool", None, "Leave out the repository's own tests."),
         Option("checkpoint", "linelist", "[LABEL=]GLOB", "Other weights for the one model given."),
-        Option("data", "string", "DATA", "core, paper or a path."),
+        Option("data", "linelist", "DATA", "wide (default), core, paper or a path."),
         Option("unit", "string", "UNIT", "The references' unit: eV/A2 (default), meV/A2 or J/m2."),
         Option("drop-hubbard", "bool", None, "Drop materials with O or F and a Hubbard-U metal."),
         Option(
             "suite",
             "linelist",
             "SUITE",
-            "cleavage (default), adsorption, approach, adhesion, hubbard (those three) or all.",
+            "A suite, a group such as hubbard, or all.",
         ),
         Option("sample", "int", "N", "Run N whole materials, stratified."),
         Option("baselines", "string", "DIR", "The only folder in which to look for baselines."),
-        Option("update", "bool", None, "Write this run as the baseline.", has_ini=False),
+        Option(
+            "update",
+            "bool",
+            None,
+            "Write this run as the baseline; of several checkpoints, as seeds.",
+            has_ini=False,
+        ),
         Option("against", "string", "MODEL|FILE", "Compare with another baseline or with results."),
         Option("tolerance", "linelist", "METRIC=X", "How far a metric may worsen."),
         Option("limit", "linelist", "METRIC=X", "The worst value allowed, whatever the baseline."),
@@ -62,23 +68,25 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "int": {"type": int},
     "float": {"type": float},
 }
-_BENCHMARK_OPTIONS = ("save", "autosave", "compare", "json")
+_BENCHMARK_OPTIONS = ("save", "autosave", "compare", "compare_fail", "json")
 
 
 def add_to(parser: pytest.Parser) -> None:
     group = parser.getgroup("cleavage", "surface-energy gate for interatomic potentials")
     for option in OPTIONS.values():
-        text = option.help + " Repeatable." * (option.kind == "linelist")
+        text = f"{option.help} Repeatable." if option.kind == "linelist" else option.help
         arguments = _ARGUMENTS[option.kind] | (
             {"metavar": option.metavar} if option.metavar else {}
         )
         flag = f"--cleavage-{option.name}".rstrip("-")
         group.addoption(flag, dest=option.key, default=None, help=text, **arguments)
         if option.has_ini:
-            parser.addini(option.key, option.help, option.kind, default=None)  # type: ignore[arg-type]
+            # One set may be given as a string, which pytest refuses for a list in a TOML file.
+            kind = "string" if option.name == "data" else option.kind
+            parser.addini(option.key, option.help, kind, default=None)  # type: ignore[arg-type]
 
 
-class Settings:
+class Options:
     """The options' values: the command line's, or else the ini file's."""
 
     def __init__(self, config: pytest.Config) -> None:
@@ -97,13 +105,10 @@ class Settings:
     def __getitem__(self, name: str) -> Any:
         return self.ini(name) if self.given(name) is None else self.given(name)
 
-    def folder(self, name: str) -> Path:
-        """What a relative path in this option is relative to."""
-        from_ini = self.given(name) is None
-        return self._config.rootpath if from_ini else self._config.invocation_params.dir
-
     def path(self, name: str) -> Path | None:
-        return self.folder(name) / Path(self[name]).expanduser() if self[name] else None
+        from_ini = self.given(name) is None
+        folder = self._config.rootpath if from_ini else self._config.invocation_params.dir
+        return folder / Path(self[name]).expanduser() if self[name] else None
 
     @property
     def active(self) -> bool:

@@ -11,12 +11,13 @@ import pytest
 
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.plugin.late_tests import report_test
+from pytest_cleavage.run.plan import Plan
 
 #: Timings are compared only where all of these agree.
 _CONDITIONS = ("device", "threads", "sample", "part", "data")
 
 
-def record(session: pytest.Session, runs: Sequence[Run]) -> list[str]:
+def record(session: pytest.Session, plan: Plan, runs: Sequence[Run]) -> list[str]:
     """Add an entry for each run that had no failure. Returns lines for the summary."""
     config = session.config
     benchmarks: Any = config.pluginmanager.get_plugin("pytest-benchmark")

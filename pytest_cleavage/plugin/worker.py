@@ -1,25 +1,20 @@
-"""In each process that runs tests: the one live model, and what the fixtures hand out."""
+"""In each process that runs tests: the one live model, and sending its values with the reports."""
 
 import functools
-import json
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Generator
 from typing import NoReturn
 
-import numpy as np
+import msgspec
 import pytest
-from ase import Atoms
 
-from pytest_cleavage import suites
-from pytest_cleavage.engine.evaluate import Engine
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.gate.journal import refusal
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate.run import Measured
-from pytest_cleavage.models.process import ModelProcess, Placement
 from pytest_cleavage.models.spec import ModelSpec
-from pytest_cleavage.plugin import devices
-from pytest_cleavage.plugin.plan import Plan, Selection, run_key
-from pytest_cleavage.structure import Structure
+from pytest_cleavage.plugin.fixtures import Model, Shard
+from pytest_cleavage.run import devices
+from pytest_cleavage.run.gathering import Piece
+from pytest_cleavage.run.loaded_model import LoadedModel
+from pytest_cleavage.run.plan import Plan, run_key
 
 #: The node id of the built-in module, and the report attribute that carries a shard's values.
 BUILT_IN = "cleavage"
@@ -27,78 +22,20 @@ PIECE = "cleavage_piece"
 _UNSENT = pytest.StashKey[str]()
 
 
-@dataclass(frozen=True)
-class Shard:
-    selection: Selection
-    number: int
-
-    @property
-    def name(self) -> str:
-        selection = self.selection
-        where = suites.get(selection.suite).place(selection.dataset.table)
-        return f"{where}-{self.number + 1}of{len(selection.shards)}"
-
-    @property
-    def rows(self) -> np.ndarray:
-        return self.selection.shards[self.number]
-
-    @property
-    def ids(self) -> list[str]:
-        return self.selection.dataset.table["id"][self.rows].tolist()
-
-    @property
-    def references(self) -> np.ndarray:
-        return self.selection.dataset.table["reference"][self.rows]
-
-    @property
-    def slabs(self) -> list[Atoms]:
-        return [self.selection.dataset.structures(row)[0].atoms() for row in self.rows]
-
-    @property
-    def bulks(self) -> list[Atoms]:
-        return [self.selection.dataset.structures(row)[1].atoms() for row in self.rows]
-
-
-class Model:
-    def __init__(self, spec: ModelSpec, plan: Plan, placement: Placement) -> None:
-        if plan.isolate and spec.family and not spec.python:
-            from pytest_cleavage.models.environments import isolated_python
-
-            spec = replace(spec, python=isolated_python(spec))
-            if not spec.factory:  # The environment's package is meant, not a checkout of it.
-                placement = replace(placement, search_path=())
-        self.spec, self.name = spec, spec.label
-        self.process = ModelProcess(spec, placement)
-        self._plan = plan
-        self._engines: dict[str, Engine] = {}
-
-    def energies(self, structures: Iterable[Atoms]) -> np.ndarray:
-        """Total energies in eV. Raises CleavageError if the model gives none for a structure."""
-        from pytest_cleavage.data.geometry import in_vacuum
-
-        periodic = [in_vacuum(Structure.of(atoms), atoms.pbc.tolist()) for atoms in structures]
-        answers = self.engine(self._plan.selections[0]).answers(periodic)
-        for index, answer in enumerate(answers):
-            if answer.problem:
-                raise CleavageError(f"{self.name} failed on structure {index}: {answer.problem}")
-        return np.array([answer.energy for answer in answers])
-
-    def engine(self, selection: Selection) -> Engine:
-        if selection.suite not in self._engines:
-            engine = Engine(self.process, selection.dataset, self._plan.plain)
-            self._engines[selection.suite] = engine
-        return self._engines[selection.suite]
+def is_built_in(nodeid: str) -> bool:
+    return nodeid.startswith(f"{BUILT_IN}::")
 
 
 class Worker:
     def __init__(self, plan: Plan, distributed: bool) -> None:
         self._plan, self._distributed = plan, distributed
+        self.model_count = len(plan.models)
         self.shards = [
             Shard(each, number) for each in plan.selections for number in range(len(each.shards))
         ]
         self._live: Model | None = None
         self._unusable: dict[str, str] = {}
-        self._latest: tuple[tuple[str, int], Measured] | None = None
+        self._latest: Piece | None = None
 
     @functools.cached_property
     def _share(self) -> tuple[devices.Device, int]:
@@ -113,23 +50,30 @@ class Worker:
         if spec.label in self._unusable:
             self._give_up(item, spec, self._unusable[spec.label])
         if self._live is None or self._live.name != spec.label:
-            self._stop_model()
+            self.stop_model()
             try:
-                self._live = Model(spec, self._plan, self._placement())
+                loaded = LoadedModel.in_child(spec, self._plan, *self._share)
             except CleavageError as error:
                 self._give_up(item, spec, str(error))
+            self._live = Model(loaded, self._plan.selections[0])
         return self._live
 
     def result(self, item: pytest.Item, model: Model, shard: Shard) -> Measured:
-        key = run_key(model.spec, shard.selection), shard.number
-        if self._latest is None or self._latest[0] != key:  # Tests of one shard come together.
+        run, piece = run_key(model.loaded.spec, shard.selection), self._latest
+        # Tests of one shard come together.
+        if piece is None or (piece.run, piece.shard) != (run, shard.number):
             try:
-                self._latest = key, self._measure(model, shard)
+                measured = model.loaded.measure(shard.selection, shard.number)
             except CleavageError as error:
-                self._give_up(item, model.spec, str(error))
-        sent = json.dumps([model.name, shard.selection.suite, shard.number, vars(self._latest[1])])
-        item.stash[_UNSENT] = sent
-        return Measured(**json.loads(sent)[-1])  # A copy, which a user's test cannot spoil.
+                self._give_up(item, model.loaded.spec, str(error))
+            piece = self._latest = Piece(model.name, measured, run, shard.number)
+        sent = item.stash[_UNSENT] = msgspec.json.encode(piece).decode()
+        return msgspec.json.decode(sent, type=Piece).measured  # A copy, which a test cannot spoil.
+
+    def stop_model(self) -> None:
+        if self._live:
+            self._live.loaded.backend.close()
+            self._live = None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -143,49 +87,14 @@ class Worker:
         return report
 
     def pytest_sessionfinish(self) -> None:
-        self._stop_model()
-
-    def _measure(self, model: Model, shard: Shard) -> Measured:
-        engine = model.engine(shard.selection)
-        on_gpu = model.process.info.device == "cuda"
-        state = Measured(
-            provenance=model.process.info.provenance,
-            probes=engine.probed.deviations,
-            probe_energies=engine.probed.energies,
-            path="fast" if engine.shortcuts else "plain",
-            why_plain=engine.why_plain,
-            devices=[self.device.model if on_gpu else "cpu"],
-            threads=[self._share[1]],
-        )
-        if saved := self._plan.saved.get(run_key(model.spec, shard.selection)):
-            pieces = [Measured(**piece) for each in saved.values() for piece in each]
-            if all(piece.other_code(state) for piece in pieces):
-                raise CleavageError(refusal(model.name, pieces[0].other_code(state)))
-            for fields in saved.get(shard.selection.shard_key(shard.number), []):
-                if not Measured(**fields).other_code(state):
-                    return Measured(**fields)
-        return replace(state, **vars(engine.evaluate(shard.rows)))
-
-    def _placement(self) -> Placement:
-        device, threads = self._share
-        wanted = "auto" if self._plan.device.lower() == "auto" else "cuda"
-        return Placement(
-            device=wanted if device.visible else "cpu",
-            gpu=device.visible,
-            threads=threads,
-            timeout=self._plan.timeout,
-            search_path=self._plan.search_path,
-        )
+        self.stop_model()
 
     def _give_up(self, item: pytest.Item, spec: ModelSpec, reason: str) -> NoReturn:
         """The gate gives the reason once, rather than each shard."""
         self._unusable[spec.label] = reason
-        item.stash[_UNSENT] = json.dumps([spec.label, None, None, {"error": reason}])
-        if item.nodeid.startswith(f"{BUILT_IN}::"):
+        item.stash[_UNSENT] = msgspec.json.encode(
+            Piece(spec.label, Measured(error=reason))
+        ).decode()
+        if is_built_in(item.nodeid):
             pytest.skip(f"{spec.label} cannot run: see its gate")
         raise pytest.fail.Exception(reason, pytrace=False) from None
-
-    def _stop_model(self) -> None:
-        if self._live:
-            self._live.process.close()
-            self._live = None

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import math
 import re
 import unicodedata
@@ -11,10 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_cleavage.data.dataset import Table
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Judged, Verdict
-from pytest_cleavage.suites import accuracy, stability
 
 _FIRST = ("suite", "data", "model", "id", "status", "unit", "prediction", "reference", "error")
 #: Where a spreadsheet would begin a formula. In some locales a cell also starts at a semicolon.
@@ -24,7 +21,10 @@ _NUMBER = re.compile(r"(?!(?:0|[1-9]\d{0,10})$)[\d.(][-+\d.:/%eE() ]*")
 
 
 def render(judged: Sequence[Judged]) -> str:
-    runs = [_columns(run, verdict) for run, verdict in judged]
+    runs = [
+        {name: _guarded(_cells(column)) for name, column in _columns(*pair).items()}
+        for pair in judged
+    ]
     names = dict.fromkeys([*_FIRST, *(name for columns in runs for name in columns)])
     text = io.StringIO()
     writer = csv.writer(text)
@@ -39,7 +39,15 @@ def render(judged: Sequence[Judged]) -> str:
     return text.getvalue()
 
 
-def _columns(run: Run, verdict: Verdict) -> dict[str, list[Any]]:
+def records(run: Run, verdict: Verdict) -> list[dict[str, Any]]:
+    """The same rows for Python, with the names as they are."""
+    columns = {name: _cells(column) for name, column in _columns(run, verdict).items()}
+    names = list(dict.fromkeys([*_FIRST, *columns]))
+    rows = zip(*(columns[name] for name in names), strict=True)
+    return [dict(zip(names, cells, strict=True)) for cells in rows]
+
+
+def _columns(run: Run, verdict: Verdict) -> dict[str, np.ndarray]:
     table, measured = run.table, run.measured
     values, old = table.values(measured.predictions), table.values(verdict.baseline_predictions)
     unit = unicodedata.normalize("NFKD", run.suite.unit).encode("ascii", "ignore").decode()
@@ -54,10 +62,9 @@ def _columns(run: Run, verdict: Verdict) -> dict[str, list[Any]]:
         "ms": (1000 * table.values(measured.seconds)).round(4),
         **{name: column for name, column in table.columns.items() if name != "cost"},
     }
-    if run.suite_name == "cleavage":
-        columns |= _cleavage_columns(table, values, old)
+    columns |= run.suite.columns(table, values, old)
     columns["failure"] = np.array([measured.failures.get(row, "") for row in table.ids], object)
-    return {name: _cells(column) for name, column in columns.items()}
+    return columns
 
 
 def _statuses(run: Run) -> Iterator[str]:
@@ -71,30 +78,14 @@ def _statuses(run: Run) -> Iterator[str]:
             yield "failed" if row in measured.failures else "not run"
 
 
-def _cleavage_columns(table: Table, values: np.ndarray, old: np.ndarray) -> dict[str, np.ndarray]:
-    # A list in brackets is a date or a number in no locale, which cannot be said of (110) or 1,1,0.
-    millers, which = np.unique(table["miller"], return_inverse=True)
-    listed = [json.dumps([int(index) for index in miller.split(",")]) for miller in millers]
-    return {
-        "miller": np.array(listed)[which],
-        "ape": accuracy.ape(table, values).round(4),
-        "lowest_in_reference": _lowest(table, table["reference"]),
-        "lowest_in_prediction": _lowest(table, values),
-        "lowest_in_baseline": _lowest(table, old),
-    }
-
-
-def _lowest(table: Table, values: np.ndarray) -> np.ndarray:
-    known = np.isfinite(values)
-    lowest = stability.lowest(table, np.where(known, values, np.inf)).astype(object)
-    lowest[~known] = None
-    return lowest
-
-
 def _cells(column: np.ndarray) -> list[Any]:
     cells = column.tolist()
     if column.dtype.kind == "f":
         return [value if math.isfinite(value) else None for value in cells]
+    return cells
+
+
+def _guarded(cells: list[Any]) -> list[Any]:
     guarded = {cell: _as_text(cell) for cell in set(cells) if isinstance(cell, str)}
     return [guarded.get(cell, cell) for cell in cells]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_cleavage.core.text import clipped
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.report import overview, tables
@@ -20,7 +21,7 @@ def render(judged: Sequence[Judged]) -> str:
     rankings = [_ranking(group) for group in tables.by_data(judged) if len(group) > 1]
     # The first failure, then the rankings: neither may be crowded out by fifty checkpoints.
     blocks = _fitting([*runs[:1], *rankings, *runs[1:MOST_RUNS]])
-    cut = [_CUT] * (len(blocks) < len(rankings) + len(runs))
+    cut = [_CUT] if len(blocks) < len(rankings) + len(runs) else []
     return "\n\n".join([f"## {_MARKS[state]} pytest-cleavage: {text}", *blocks, *cut]) + "\n"
 
 
@@ -40,13 +41,13 @@ def _ranking(group: Sequence[Judged]) -> str:
     for row in table.rows:
         row[0] = _code(row[0]).replace("|", "\\|")
     more = len(group) - MOST_RUNS
-    rest = f"\n\n{more:,} more runs rank lower." * (more > 0)
+    rest = f"\n\n{more:,} more runs rank lower." if more > 0 else ""
     return f"### Ranking\n\n{_heading(group[0][0])}\n\n{_table(table)}{rest}"
 
 
 def _run(run: Run, verdict: Verdict, leading: bool) -> str:
     against = f", baseline {_code(verdict.baseline)}" if verdict.baseline else ""
-    parts = [f"### {verdict.word} {_code(run.model)}", _heading(run) + against]
+    parts = [f"### {tables.word(run, verdict)} {_code(run.model)}", _heading(run) + against]
     if verdict.problems:
         parts.append(_verbatim(verdict.problems))
     if verdict.metrics:
@@ -60,8 +61,7 @@ def _run(run: Run, verdict: Verdict, leading: bool) -> str:
 
 
 def _heading(run: Run) -> str:
-    size = tables.heading(run).rpartition(": ")[2]
-    return f"{run.suite_name} on {_code(run.table.name)}: {size}"
+    return f"{run.suite_name} on {_code(run.table.name)}: {tables.size(run)}"
 
 
 def _folded(title: str, body: str) -> str:
@@ -79,20 +79,20 @@ def _table(table: tables.TextTable) -> str:
 
 def _code(text: str, most: int = 160) -> str:
     """Only in code does GitHub leave @names, #numbers, :emoji:, $maths$ and addresses alone."""
-    text = overview.clipped(" ".join(text.split()), most) or " "
+    text = clipped(" ".join(text.split()), most) or " "
     fence = _fence(text, 1)
-    pad = " " * ("`" in text)
+    pad = " " if "`" in text else ""
     return f"{fence}{pad}{text}{pad}{fence}"
 
 
 def _verbatim(texts: Sequence[str]) -> str:
-    text = overview.clipped("\n".join(_lines(texts)), 3_000)
+    text = clipped("\n".join(_lines(texts)), 3_000)
     fence = _fence(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 
 
 def _lines(texts: Sequence[str]) -> Iterator[str]:
-    return (overview.clipped(line, 400) for text in texts for line in text.splitlines())
+    return (clipped(line, 400) for text in texts for line in text.splitlines())
 
 
 def _fence(text: str, least: int) -> str:

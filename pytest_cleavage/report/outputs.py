@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_cleavage import files
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import CleavageError
 
 if TYPE_CHECKING:
     from pytest_cleavage.gate.results import Results

@@ -16,10 +16,14 @@ def overall(judged: Sequence[Judged]) -> Overall:
     failed = sum(bool(verdict.problems) for _, verdict in judged)
     several = len(judged) > 1
     if failed:
-        return Overall("failed", "Gate failed" + f": {failed} of {len(judged)} runs" * several)
+        count = f": {failed} of {len(judged)} runs" if several else ""
+        return Overall("failed", f"Gate failed{count}")
     if judged and all(verdict.passed for _, verdict in judged):
-        return Overall("passed", "Gate passed" + f": all {len(judged)} runs" * several)
-    return Overall("open", "No verdict yet" + ": merge the parts" * bool(judged))
+        return Overall(
+            "passed", f"Gate passed: all {len(judged)} runs" if several else "Gate passed"
+        )
+    has_parts = any(run.part for run, _ in judged)
+    return Overall("open", "No verdict yet: merge the parts" if has_parts else "No verdict")
 
 
 def failed_first(judged: Sequence[Judged]) -> list[Judged]:
@@ -30,7 +34,7 @@ def standings(group: Sequence[Judged], with_published: bool = False) -> tables.T
     """The ranking with each run's verdict, and its number of rows if any run is short of some."""
     ranking = tables.ranking(group, with_published)
     first = group[0][0]
-    added = {"gate": [verdict.word for _, verdict in group]}
+    added = {"gate": [tables.word(*pair) for pair in group]}
     if any(len(run.scored[0]) < len(run.table) for run, _ in group):
         added[f"{first.suite.noun}s scored"] = [f"{len(run.scored[0]):,}" for run, _ in group]
     rows = [
@@ -39,8 +43,3 @@ def standings(group: Sequence[Judged], with_published: bool = False) -> tables.T
     ]
     headings = [ranking.headings[0], *added, *ranking.headings[1:]]
     return tables.TextTable(headings, [""] * len(added) + ranking.units, rows)
-
-
-def clipped(text: str, most: int) -> str:
-    """Cut in the middle: checkpoints' names differ at the end."""
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - 1) // 2 :]}"

@@ -6,11 +6,11 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pytest_cleavage.gate import published
+from pytest_cleavage.core.text import format_number
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Judged, Verdict
-from pytest_cleavage.suites.accuracy import mean_baseline
-from pytest_cleavage.suites.base import Metric, Suite
+from pytest_cleavage.suites.base import Published
+from pytest_cleavage.suites.metric import Metric
 
 
 class TextTable(NamedTuple):
@@ -23,7 +23,7 @@ def by_data(judged: Sequence[Judged]) -> Iterator[list[Judged]]:
     """The runs that can share a table, best first. Those with failures come last."""
     groups: dict[object, list[Judged]] = {}
     for run, verdict in judged:
-        key = run.suite_name, run.table.digest, run.sample, str(run.part)
+        key = run.suite_name, run.table.name, run.table.digest, run.sample, str(run.part)
         groups.setdefault(key, []).append((run, verdict))
     return (sorted(group, key=_rank) for group in groups.values())
 
@@ -36,10 +36,18 @@ def _rank(pair: Judged) -> tuple[int, float]:
     return unscored, math.inf if value is None else metric.badness(value)
 
 
+def word(run: Run, verdict: Verdict) -> str:
+    return "PART DONE" if run.part and not verdict.failures else verdict.word
+
+
 def heading(run: Run) -> str:
-    text = f"{run.suite_name} on {run.table.name}: {len(run.table):,} {run.suite.noun}s"
-    if run.suite_name == "cleavage":
-        text += f" of {'a sample of ' * bool(run.sample)}{len(run.table.groups):,} materials"
+    return f"{run.suite_name} on {run.table.name}: {size(run)}"
+
+
+def size(run: Run) -> str:
+    text = f"{len(run.table):,} {run.suite.noun}s"
+    if run.suite.has_slabs:
+        text += f" of {'a sample of ' if run.sample else ''}{len(run.table.groups):,} materials"
     return text + (f", part {run.part[0]} of {run.part[1]}" if run.part else "")
 
 
@@ -49,40 +57,35 @@ def milliseconds(run: Run) -> float | None:
     return 1000 * statistics.fmean(seconds.values()) if seconds else None
 
 
-def has_published(run: Run) -> bool:
-    """Whether the run is on the very slabs of the paper's Table 2."""
-    return run.table.published and not run.sample and not run.part
+def published_for(run: Run) -> Published | None:
+    """A paper's figures, if they are for the very rows of this run."""
+    return None if run.sample or run.part else run.suite.published(run.source)
 
 
 def ranking(group: Sequence[Judged], with_published: bool = False) -> TextTable:
     first = group[0][0]
-    suite = first.suite
-    rows = [
-        _row(suite, run.model, verdict.metrics, run.measured.provenance, milliseconds(run))
-        for run, verdict in group
-    ]
-    if first.suite_name == "cleavage":
-        rows.append(
-            _row(suite, "(mean value)", mean_baseline(first.table), {"parameters": 1}, None)
-        )
-    if with_published and has_published(first):
-        for row in sorted(published.rows().values(), key=lambda row: row["mape"]):
-            printed = [str(row[key]) for key in suite.metrics]  # No more digits than the paper's.
-            name = f"{row['name']} (published)"
-            rows.append([name, *printed, _count(row["parameters"]), str(row["ms"])])
-    metrics = suite.metrics.values()
+    metrics = {name: metric for run, _ in group for name, metric in run.metric_types.items()}
+
+    def row(name: str, values: Mapping[str, Any], count: int | None, ms: float | None) -> list[str]:
+        cells = [metric.show(values.get(key)) for key, metric in metrics.items()]
+        return [name, *cells, _count(count), format_number(ms, 1)]
+
+    rows = []
+    for run, verdict in group:
+        parameters = run.measured.provenance.parameters if run.measured.provenance else None
+        rows.append(row(run.model, verdict.metrics, parameters, milliseconds(run)))
+    rows += [row(*each, 1, None) for each in first.suite.trivial_models(first.table).items()]
+    if with_published and (published := published_for(first)):
+        name, ranked_by = next(iter(metrics.items()))
+        for each in sorted(published.rows.values(), key=lambda r: ranked_by.badness(r[name])):
+            printed = [str(each.get(key, "-")) for key in metrics]  # With the paper's digits.
+            cost = [_count(each.get("parameters")), str(each.get("ms", "-"))]
+            rows.append([f"{each['name']} (published)", *printed, *cost])
     return TextTable(
-        ["model", *(metric.label for metric in metrics), "params", "time"],
-        ["", *(metric.unit for metric in metrics), "", "ms"],
+        ["model", *(metric.label for metric in metrics.values()), "params", "time"],
+        ["", *(metric.unit for metric in metrics.values()), "", "ms"],
         rows,
     )
-
-
-def _row(
-    suite: Suite, name: str, metrics: Mapping[str, Any], about: Mapping[str, Any], ms: float | None
-) -> list[str]:
-    values = [metric.show(metrics.get(key)) for key, metric in suite.metrics.items()]
-    return [name, *values, _count(about.get("parameters")), Metric("", digits=1).show(ms)]
 
 
 def _count(number: int | None) -> str:
@@ -100,20 +103,15 @@ def changes(run: Run, verdict: Verdict) -> TextTable:
             metric.show(verdict.baseline_metrics.get(name)),
             metric.show(verdict.metrics.get(name)),
             _interval(metric, verdict.intervals.get(name)),
-            signed(metric, verdict.changes.get(name)),
+            metric.show(verdict.changes.get(name), signed=True),
             _interval(metric, verdict.change_intervals.get(name)),
         ]
-        for name, metric in run.suite.metrics.items()
+        for name, metric in run.metric_types.items()
     ]
     headings = ["metric", "baseline", "now", "95% interval", "change", "95% interval"]
     used = [any(cell != "-" for cell in column) for column in zip(*rows, strict=True)]
     kept, *rows = (list(itertools.compress(row, used)) for row in [headings, *rows])
     return TextTable(kept, [""] * len(kept), rows)
-
-
-def signed(metric: Metric, value: float | None) -> str:
-    text = metric.show(value)
-    return text if text.startswith("-") else f"+{text}"
 
 
 def _interval(metric: Metric, ends: Sequence[float] | None) -> str:

@@ -1,92 +1,190 @@
-"""What a suite is: which structures, and how their values become metrics and findings."""
+"""What a suite is: its data, metrics, checks, figures and published rows."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pytest_cleavage.data.dataset import Dataset, Source, Table
+from pytest_cleavage.core.extxyz import format_frame
+from pytest_cleavage.core.finding import Finding
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.data.dataset import Dataset, Source
+from pytest_cleavage.suites import movers
+from pytest_cleavage.suites.blocks import Block
+from pytest_cleavage.suites.change import Change
+from pytest_cleavage.suites.metric import Metric, Metrics
 
-Metrics = dict[str, float | None]
-Intervals = dict[str, list[float]]
+
+class Rows(NamedTuple):
+    """What a metric is computed from, unless the suite has its own `summarize`."""
+
+    table: Table
+    values: np.ndarray
+
+    @property
+    def errors(self) -> np.ndarray:
+        return self.values - self.table["reference"]
+
+
+class Scored(NamedTuple):
+    """One model's run, as a suite's figures see it."""
+
+    model: str
+    table: Table
+    values: np.ndarray
+    #: The baseline's values, if it has them for every row.
+    old: np.ndarray | None
+    metrics: Metrics
+    milliseconds: float | None
+    path: str
 
 
 @dataclass(frozen=True)
-class Metric:
-    label: str
-    unit: str = ""
-    better: Literal["lower", "higher", "nearer zero"] = "lower"
-    digits: int = 2
+class Published:
+    """A paper's figures on one data set. They gate its models until those have baselines."""
 
-    def badness(self, value: float) -> float:
-        """Larger is worse."""
-        return {"lower": value, "higher": -value, "nearer zero": abs(value)}[self.better]
-
-    def show(self, value: float | None) -> str:
-        if value is None:
-            return "-"
-        return f"{value:z.{self.digits}f}" if abs(value) < 1e7 else f"{value:.2e}"
-
-    def quantity(self, value: float | None) -> str:
-        return f"{self.show(value)}{'' if self.unit in ('', '%') else ' '}{self.unit}"
+    title: str
+    citation: str
+    path: Path
+    #: By registry name: the metrics, and `name`, `parameters` and `ms`.
+    rows: Mapping[str, Mapping[str, Any]]
+    #: How far a faithful run may be from a row's metric, on a sample or on all the data.
+    slack: Callable[[str, Mapping[str, Any], Table | None], float]
 
 
 class Suite:
-    """`values`, `old` and `new` have one finite number for each row of `table`.
+    """A subclass needs the attributes that have no default, and `open`.
 
-    After failures a table may lack rows, or whole groups, but it is never empty.
+    `values`, `old` and `new` have one finite number for each row of `table`. After failures a
+    table may lack rows, or whole groups, but it is never empty.
     """
 
     name: ClassVar[str]
-    default_data: ClassVar[str]
+    #: The sets that are known by name. The first is the default.
+    named_data: ClassVar[Sequence[str]]
     #: What a row is called, and the unit of its value.
     noun: ClassVar[str]
     unit: ClassVar[str]
     #: In the order shown. Runs are ranked by the first.
     metrics: ClassVar[Mapping[str, Metric]]
-    #: How far each metric may worsen by default. Other names are for `regressions`.
-    tolerances: ClassVar[Mapping[str, float]]
+    #: How far rounding may move a row's value, in `unit`, while the weights stay the same.
+    drift: ClassVar[float] = 0.002
+    #: The names of the checks in `regressions`, and their default tolerances.
+    checks: ClassVar[Mapping[str, float]] = {}
+    #: Other names under which --cleavage-suite runs it, and its place among the suites.
+    groups: ClassVar[Sequence[str]] = ()
+    order: ClassVar[int] = 100
+    #: Whether --cleavage-data may give it a path.
+    reads_paths: ClassVar[bool] = False
+    #: The named sets that are downloaded, by the word for them in `pytest-cleavage fetch`.
+    downloads: ClassVar[Mapping[str, str]] = {}
+    #: Whether each row is a slab and its bulk, and each group a material. Only such a suite is
+    #: sampled, and given to users' fixtures.
+    has_slabs: ClassVar[bool] = False
+
+    # Data
 
     def open(self, source: Source) -> Dataset:
         raise NotImplementedError
+
+    def unreferenced(self, source: Source) -> Mapping[str, Structure]:
+        """Structures, by name, for elements that the set lacks. They enter no metric."""
+        return {}
+
+    def wider_data(self, source: Source) -> str | None:
+        """A named set that covers more elements than this one."""
+        return None
 
     def place(self, table: Table) -> str:
         """What follows the model's name in the ids of shards, gates and timings."""
         return self.name
 
+    def slices(self, table: Table) -> Mapping[str, np.ndarray]:
+        """Masks of rows by name, which a limit or a tolerance can be put on."""
+        return {}
+
+    def format_row(self, dataset: Dataset, row: int) -> str:
+        """A row's structures as extxyz, each with its weight in the row's value."""
+        return "".join(
+            format_frame(dataset.stored[index], {"id": dataset.table.ids[row], "weight": weight})
+            for index, weight in dataset.terms(row)
+        )
+
+    # Metrics
+
+    def summarize(self, table: Table, values: np.ndarray) -> Any:
+        """What each metric's `compute` is given."""
+        return Rows(table, values)
+
     def score(self, table: Table, values: np.ndarray) -> Metrics:
-        """Every metric, as None where these rows do not define it."""
-        raise NotImplementedError
+        return self.compute(self.summarize(table, values))
 
     def gated_score(self, table: Table, old: np.ndarray, new: np.ndarray) -> Metrics:
         """The metrics of `new` as the gate sees them, less what only rounding changed."""
         return self.score(table, new)
 
+    def compute(self, summary: Any) -> Metrics:
+        """Every metric as a built-in number, or as None where the rows do not define it."""
+        found = {name: np.asarray(m.compute(summary)).item() for name, m in self.metrics.items()}
+        return {name: None if x is None or math.isnan(x) else x for name, x in found.items()}
+
+    def resample(self, table: Table, values: np.ndarray) -> Mapping[str, np.ndarray]:
+        """Each metric on resamplings of the groups, which are the same for any `values`."""
+        return {}
+
+    # Checks
+
     def least_tolerance(self, metric: str, table: Table) -> float:
         """A floor under a metric's default tolerance, where one row is a large step."""
         return 0.0
 
-    def regressions(
-        self, table: Table, old: np.ndarray, new: np.ndarray, tolerances: Mapping[str, float]
-    ) -> list[str]:
-        """Reasons to fail other than a metric's tolerance, one line each."""
+    def why_unchecked(self, check: str, table: Table) -> str | None:
+        """Why one of `checks` has nothing to look at in these rows, if that is so."""
+        return None
+
+    def regressions(self, change: Change) -> Iterable[Finding]:
+        """A finding, passed or failed, for each of `checks` that had something to look at."""
         return []
 
-    def details(self, table: Table, old: np.ndarray, new: np.ndarray) -> list[str]:
-        """Lines that help to explain a failure, besides the rows that moved most."""
+    def details(self, table: Table, old: np.ndarray, new: np.ndarray) -> Iterable[str]:
+        """Lines that help to explain a failure."""
+        return [movers.as_text(table, old, new, self.noun, self.unit)]
+
+    def diagnose(self, table: Table, values: np.ndarray) -> Sequence[str]:
+        """Lines for the summary of any run, passed or not."""
         return []
 
-    def slices(self, table: Table) -> Mapping[str, np.ndarray]:
-        """Masks of rows by name, which a limit or a tolerance can be put on."""
+    def published(self, source: Source) -> Published | None:
+        return None
+
+    # Reports
+
+    def trivial_models(self, table: Table) -> Mapping[str, Metrics]:
+        """Rows that stand under the ranking, by label, to show what no skill would score."""
         return {}
 
-    def intervals(
-        self, table: Table, new: np.ndarray, old: np.ndarray | None
-    ) -> tuple[Intervals, Intervals]:
-        """95% intervals of the metrics, and of their change from `old`."""
-        return {}, {}
+    def columns(self, table: Table, values: np.ndarray, old: np.ndarray) -> Mapping[str, Any]:
+        """More columns for the CSV. Here `values` and `old` are NaN where there is none."""
+        return {}
 
-    def findings(self, table: Table, values: np.ndarray) -> Sequence[str]:
-        """Lines for the summary of any run, passed or not."""
+    def change_blocks(self, table: Table, old: np.ndarray, new: np.ndarray) -> Iterable[Block]:
+        """What moved from the baseline, on a run's card in the HTML report."""
+        return [movers.as_listing(table, old, new, self.noun, self.unit)]
+
+    def run_blocks(self, run: Scored) -> Iterable[Block]:
+        """Figures for a run's card, whether or not anything moved."""
+        return []
+
+    def error_blocks(self, run: Scored) -> Iterable[Block]:
+        """The analysis of one model's errors."""
+        return []
+
+    def comparison_blocks(
+        self, runs: Sequence[Scored], published: Published | None
+    ) -> Iterable[Block]:
+        """The analysis of the models side by side."""
         return []

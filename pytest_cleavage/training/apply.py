@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_cleavage import files
+from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import CleavageError, some
+from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.data import inputs, xyz
 from pytest_cleavage.data.hubbard import U_METALS, has_u
-from pytest_cleavage.errors import CleavageError, some
 from pytest_cleavage.training import frames
 
 WANG = "wang"
@@ -94,7 +95,7 @@ class Shifter:
         with inputs.open_text(source) as text:
             # The second copy keeps what a frame does not: its count as written, and blank lines.
             parsed, raw = itertools.tee(text)
-            for frame in frames.with_progress(frames.parse(str(source), parsed)):
+            for frame in progress_bar(frames.parse(str(source), parsed), "Shifting frames"):
                 while not (count := next(raw)).strip():
                     yield count
                 _, *atoms = itertools.islice(raw, len(frame.lines) + 1)

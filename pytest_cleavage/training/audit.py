@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_cleavage.core.text import format_table
 from pytest_cleavage.data import xyz
 from pytest_cleavage.data.hubbard import U_METALS, has_u
-from pytest_cleavage.training import frames, output
+from pytest_cleavage.training import frames
 
 PERCENTILES = {"min": 0, "5%": 5, "25%": 25, "median": 50, "75%": 75, "95%": 95, "max": 100}
 #: The lower edges of the histogram's bins, in O atoms per Å³. A dense oxide has about 0.05.
@@ -96,13 +97,13 @@ def describe(result: dict[str, Any]) -> str:
     blocks = [
         f"Frames: {result['frames']:,}. With U by the Materials Project's rule: "
         f"{result['with_u']:,}. Already shifted: {result['shifted']:,}.",
-        output.table(["Metal", "Frames", "With U", "Share", "F but no O", "No cell"], shares),
+        format_table([["Metal", "Frames", "With U", "Share", "F but no O", "No cell"], *shares]),
     ]
     if spreads:
         bins = [f"{low}-{high}" for low, high in itertools.pairwise(EDGES)] + [f"{EDGES[-1]}+"]
         blocks += [
             "O atoms per Å³ in the frames with U and O. Low values go with a worse fault.",
-            output.table(["Metal", "mean", *PERCENTILES], spreads),
-            output.table(["Metal", *bins], histograms),
+            format_table([["Metal", "mean", *PERCENTILES], *spreads]),
+            format_table([["Metal", *bins], *histograms]),
         ]
     return "\n\n".join(blocks)

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.progress import progress_bar
+from pytest_cleavage.core.text import format_table
 from pytest_cleavage.data import xyz
 from pytest_cleavage.data.hubbard import U_METALS, has_u
-from pytest_cleavage.errors import CleavageError
-from pytest_cleavage.training import frames, output
+from pytest_cleavage.training import frames
 
 _METALS = len(U_METALS)
 #: The volumes of a pair may differ by this share, for rounding, and still be of one structure.
@@ -49,7 +51,7 @@ def read_pairs(
     pbe: Path, pbe_u: Path | None, pbe_key: str | None, pbe_u_key: str | None
 ) -> Iterator[Pair | None]:
     """Frames of two files in step, or of one with both energies. None stands for one without U."""
-    first = frames.with_progress(frames.read(pbe))
+    first = progress_bar(frames.read(pbe), "Reading frames")
     both: Iterable[tuple[xyz.Frame | None, xyz.Frame | None]] = (
         itertools.zip_longest(first, frames.read(pbe_u)) if pbe_u else ((f, f) for f in first)
     )
@@ -170,7 +172,7 @@ def describe(result: Fit) -> str:
         )
     headers = "Metal,Pairs,Shift,Std. error,Mean before,RMS before,Mean after,RMS after"
     lines = [
-        output.table(headers.split(","), [*rows[1:], rows[0]]),
+        format_table([headers.split(","), *rows[1:], rows[0]]),
         "Shifts are in eV for each atom of the metal. Residuals are PBE+U less PBE, in eV/atom.",
     ]
     if result.pairs_without_u:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ase.data import chemical_symbols
-from tqdm import tqdm
 
+from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.data import inputs, xyz
-from pytest_cleavage.errors import CleavageError, some
 
 MOST_ATOMS = 1_000_000
 #: The key that marks a shifted frame. Its value is what was added to the energy, in eV.
@@ -32,10 +31,6 @@ def parse(name: str, lines: Iterable[str]) -> Iterator[xyz.Frame]:
         yield frame
     if frame is None:
         raise CleavageError(f"{name} holds no frames.")
-
-
-def with_progress(frames: Iterable[xyz.Frame]) -> Iterable[xyz.Frame]:
-    return tqdm(frames, unit=" frames", delay=3, mininterval=1, leave=False, disable=None)
 
 
 def composition(frame: xyz.Frame) -> dict[str, int]:

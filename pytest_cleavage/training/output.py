@@ -1,14 +1,12 @@
-"""Where the training-set commands write, and the look of their tables."""
+"""Where the training-set commands write."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from tabulate import tabulate
-
-from pytest_cleavage import files
+from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data.inputs import XYZ, kind
-from pytest_cleavage.errors import CleavageError
 
 
 def check_target(target: Path | None, sources: Iterable[Path | None], force: bool) -> None:
@@ -25,8 +23,3 @@ def check_target(target: Path | None, sources: Iterable[Path | None], force: boo
 
 def write_json(path: Path, value: object) -> None:
     files.write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
-
-
-def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    alignment = ("left", *["right"] * (len(headers) - 1))
-    return tabulate(rows, headers, colalign=alignment, disable_numparse=True)

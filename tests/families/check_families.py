@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_cleavage import files
 from pytest_cleavage.conformance import check
+from pytest_cleavage.core import files
 from pytest_cleavage.models import registry
 from pytest_cleavage.models.environments import isolated_python
 from pytest_cleavage.models.spec import ModelSpec

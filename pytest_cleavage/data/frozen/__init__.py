@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pytest_cleavage.data import inputs, store, xyz
-from pytest_cleavage.data.dataset import Dataset, Row, Source
-from pytest_cleavage.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.data import inputs, xyz
+from pytest_cleavage.data.dataset import Contents, Row, Source
 
 NAME = "frozen"
 FOLDER = Path(__file__).parent
@@ -14,20 +14,17 @@ FOLDER = Path(__file__).parent
 OUT_OF_SIGHT = 12.5
 
 
-def open_frozen(
-    suite: str, source: Source, rows: Callable[[xyz.Frame], Iterable[Row]], settings: object
-) -> Dataset:
-    """`settings` is whatever, besides the suite's file, decides its rows."""
+def fingerprint(suite: str, source: Source) -> list[str]:
+    """The cache key of a suite's file."""
     if source.location != NAME:
         raise CleavageError(
             f"The {suite} suite runs only on its own geometries, not on {source.location}. "
             "Leave out --cleavage-data."
         )
+    return inputs.fingerprint(FOLDER / f"{suite}.extxyz", inputs.XYZ)
+
+
+def read(suite: str, rows: Callable[[xyz.Frame], Iterable[Row]]) -> Contents:
     path = FOLDER / f"{suite}.extxyz"
-
-    def read() -> store.Contents:
-        with inputs.open_text(path) as text:
-            frames = xyz.frames(str(path), text, most_atoms=100)
-            return store.Contents([row for frame in frames for row in rows(frame)])
-
-    return store.convert_once(NAME, [suite, inputs.fingerprint(path, inputs.XYZ), settings], read)
+    with inputs.open_text(path) as text:
+        return Contents([row for frame in xyz.frames(str(path), text, 100) for row in rows(frame)])

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from ase import Atoms, build
 
-from pytest_cleavage import files
+from pytest_cleavage.core import files
+from pytest_cleavage.core.extxyz import format_frame
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.frozen import FOLDER, OUT_OF_SIGHT, interfaces
 from pytest_cleavage.data.hubbard import U_METALS
 
@@ -57,14 +59,7 @@ def _densest_face(metal: str) -> Atoms:
 def _frame(slab: Atoms, **info: str) -> str:
     """The slab, under a vacuum whose middle is out of sight of both faces."""
     slab.cell[2] = 0, 0, np.ptp(slab.positions[:, 2]) + 2 * OUT_OF_SIGHT
-    header = {"Lattice": _numbers(slab.cell.array.ravel()), "pbc": "T T T", **info}
-    pairs = " ".join(f'{key}="{value}"' for key, value in header.items())
-    atoms = [f"{atom.symbol} {_numbers(atom.position)}\n" for atom in slab]
-    return f"{len(slab)}\nProperties=species:S:1:pos:R:3 {pairs}\n{''.join(atoms)}"
-
-
-def _numbers(values: np.ndarray) -> str:
-    return " ".join(np.format_float_positional(v, trim="-") for v in values.round(6) + 0.0)
+    return format_frame(Structure.of(slab), info, decimals=6)
 
 
 if __name__ == "__main__":

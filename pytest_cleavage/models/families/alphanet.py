@@ -14,7 +14,7 @@ from alphanet.infer.calc import AlphaNetCalculator
 from alphanet.models.graph import process_positions_and_edges
 from ase import Atoms
 
-from pytest_cleavage.errors import CleavageError, some
+from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.models.spec import BATCH, ENERGY_ONLY, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter, download_folder, switched_off
 

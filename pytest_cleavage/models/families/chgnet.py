@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from ase import Atoms
 from chgnet.graph import CrystalGraph, CrystalGraphConverter
 from chgnet.model import CHGNet, CHGNetCalculator
 from pymatgen.optimization.neighbors import find_points_in_spheres
 
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter
+from pytest_cleavage.models.torch_state import evaluation_mode
 
 
 class CHGNetAdapter(TorchAdapter):
@@ -24,7 +27,7 @@ class CHGNetAdapter(TorchAdapter):
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)
-        self.module = calculator.model.eval()
+        self.module = calculator.model
         self.cutoff = float(self.module.graph_converter.atom_graph_cutoff)
 
     @classmethod
@@ -43,24 +46,27 @@ class CHGNetAdapter(TorchAdapter):
     def understands(cls, calculator: Any) -> bool:
         return type(calculator.model.graph_converter) is CrystalGraphConverter
 
-    def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
-        energies = np.zeros(len(structures))
+    def in_use(self) -> AbstractContextManager[object]:
+        return evaluation_mode([self.module])  # As the calculator sets it for each call.
+
+    def forward_batch(self, batch: Batch) -> Iterable[float]:
+        energies = np.zeros(len(batch))
         with torch.inference_mode(), self.kernels:
-            graphs = [self._graph(atoms).to(self.calculator.device) for atoms in structures]
+            graphs = [self._graph(structure).to(self.calculator.device) for structure in batch]
             # The model skips its bond layers if a batch has no angle at all, which changes the
             # energy under some weights. So structures with none go in a batch of their own.
             angled = np.array([len(graph.bond_graph) > 0 for graph in graphs])
             for mask in (angled, ~angled):
-                if batch := list(itertools.compress(graphs, mask)):
-                    energies[mask] = self.module(batch, task="e")["e"].tolist()
+                if chosen := list(itertools.compress(graphs, mask)):
+                    energies[mask] = self.module(chosen, task="e")["e"].tolist()
         if self.module.is_intensive:
-            energies *= [len(atoms) for atoms in structures]
+            energies *= batch.sizes
         return energies.tolist()
 
-    def _graph(self, atoms: Atoms) -> Any:
+    def _graph(self, structure: Structure) -> Any:
         """The converter's graph, without its Python object for every edge."""
         bond_cutoff = self.module.graph_converter.bond_graph_cutoff
-        cell, positions = map(np.ascontiguousarray, (atoms.cell.array, atoms.positions))
+        cell, positions = map(np.ascontiguousarray, (structure.cell, structure.positions))
         first, second, images, lengths = find_points_in_spheres(
             positions, positions, self.cutoff, np.ones(3, np.int64), cell
         )
@@ -73,7 +79,7 @@ class CHGNetAdapter(TorchAdapter):
         left, right = short[_pairs_that_meet(edges[short, 0])]
         angles = np.column_stack([edges[left, 0], bonds[left], left, bonds[right], right])
         indices = {
-            "atomic_number": atoms.numbers,
+            "atomic_number": structure.numbers,
             "atom_graph": edges,
             "directed2undirected": bonds,
             "undirected2directed": bonds[: len(pairs)],

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from fairchem.core.trainers import OCPTrainer
 
 from pytest_cleavage.models.spec import ENERGY_ONLY, SHORTCUTS, ModelSpec
 from pytest_cleavage.models.torch_adapter import SeededAdapter, download_folder, switched_off
+from pytest_cleavage.models.torch_state import evaluation_mode, weights_restored
 
 
 class OCPAdapter(SeededAdapter):
@@ -23,9 +25,7 @@ class OCPAdapter(SeededAdapter):
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)
         self._trainer = calculator.trainer
-        self.module = self._trainer.model.eval()
-        if self._trainer.ema is not None:
-            self._trainer.ema.copy_to()  # The averaged weights are those that the calculator runs.
+        self.module = self._trainer.model
         backbone = getattr(self.module, "backbone", self.module)
         self.cutoff = float(getattr(backbone, "cutoff", self.cutoff))
         # EquiformerV2's energy moves with its random frames, so with its batch-mates too.
@@ -44,6 +44,14 @@ class OCPAdapter(SeededAdapter):
     def understands(cls, calculator: Any) -> bool:
         trainer = calculator.trainer
         return type(trainer)._forward is OCPTrainer._forward and trainer.scaler is None
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with evaluation_mode([self.module]), ExitStack() as stack:
+            if self._trainer.ema is not None:  # The calculator runs the averaged weights.
+                stack.enter_context(weights_restored(self.module))
+                self._trainer.ema.copy_to()
+            yield
 
     def seeded_forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         graphs = [self.calculator.a2g.convert(atoms) for atoms in structures]

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ase import Atoms
 from ase.data import atomic_numbers
 from tensorpotential import constants
 from tensorpotential.calculator import TPCalculator, foundation_models
@@ -15,6 +14,7 @@ from tensorpotential.calculator import TPCalculator, foundation_models
 # isort: split
 import tensorflow as tf  # After tensorpotential, which configures it.
 
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.padded_adapter import PaddedAdapter
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 
@@ -55,8 +55,8 @@ class GRACEAdapter(PaddedAdapter):
     def plain_shapes(self) -> int:
         return len(self.calculator.padding_manager.padding_bounds)
 
-    def graph(self, atoms: Atoms) -> tuple[Any, int]:
-        graph = self._builder.extract_from_ase_atoms(atoms)
+    def graph(self, structure: Structure) -> tuple[Any, int]:
+        graph = self._builder.extract_from_ase_atoms(structure.atoms())
         return graph, len(graph[constants.BOND_VECTOR])
 
     def atom_energies(self, graphs: Sequence[Any], nodes: int, edges: int) -> Any:

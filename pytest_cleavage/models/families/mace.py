@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from ase import Atoms
 from mace.calculators import MACECalculator
 from mace.calculators.foundations_models import download_mace_mp_checkpoint
 from mace.data.neighborhood import get_neighborhood
 from mace.tools import torch_tools
 
+from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.models.adapter import choose_head
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter, totals
@@ -48,40 +48,39 @@ class MACEAdapter(TorchAdapter):
         has_extra_inputs = hasattr(calculator.models[0], "joint_embedding")
         return kinds in (["MACE"], ["ScaleShiftMACE"]) and not has_extra_inputs
 
-    def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
+    def forward_batch(self, batch: Batch) -> Iterable[float]:
         dtype = next(self.module.parameters()).dtype
-        batch = {
+        inputs = {
             name: torch.as_tensor(
                 array, dtype=dtype if array.dtype == float else None, device=self.calculator.device
             )
-            for name, array in self._batch(structures).items()
+            for name, array in self._inputs(batch).items()
         }
         with torch_tools.default_dtype(dtype), torch.no_grad(), self.kernels:
-            output = self.module(batch, compute_force=False)
+            output = self.module(inputs, compute_force=False)
         energies = output["node_energy"] * self.calculator.energy_units_to_eV
-        return totals(energies, [len(atoms) for atoms in structures])
+        return totals(energies, batch.sizes.tolist())
 
-    def _batch(self, structures: Sequence[Atoms]) -> dict[str, np.ndarray]:
+    def _inputs(self, batch: Batch) -> dict[str, np.ndarray]:
         """The model's input. MACE's own collation takes longer than a GPU's forward pass."""
-        starts = np.cumsum([0, *map(len, structures)])
+        starts = batch.starts
         graphs = [
-            get_neighborhood(atoms.positions, self.cutoff, (True,) * 3, atoms.cell.array)
-            for atoms in structures
+            get_neighborhood(each.positions, self.cutoff, (True,) * 3, each.cell.copy())
+            for each in batch
         ]
-        numbers = np.concatenate([atoms.numbers for atoms in structures])
-        species = numbers[:, None] == np.array(self.calculator.z_table.zs)
+        species = batch.numbers[:, None] == np.array(self.calculator.z_table.zs)
         if not species.any(axis=1).all():
             raise ValueError("the model lacks one of the elements")
         return {
             "node_attrs": species.astype(float),
-            "positions": np.concatenate([atoms.positions for atoms in structures]),
-            "cell": np.concatenate([atoms.cell.array for atoms in structures]),
+            "positions": batch.positions,
+            "cell": batch.cells.reshape(-1, 3),
             "edge_index": np.hstack([graph[0] + starts[i] for i, graph in enumerate(graphs)]),
             "shifts": np.concatenate([graph[1] for graph in graphs]),
             "unit_shifts": np.concatenate([graph[2] for graph in graphs]).astype(float),
-            "batch": np.repeat(np.arange(len(structures)), np.diff(starts)),
+            "batch": np.repeat(np.arange(len(batch)), batch.sizes),
             "ptr": starts,
-            "head": np.full(len(structures), self.calculator.available_heads.index(self.head)),
+            "head": np.full(len(batch), self.calculator.available_heads.index(self.head)),
         }
 
     def atomic_numbers(self) -> Iterable[int]:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import equinox as eqx
 import jax
 import jraph
 import numpy as np
-from ase import Atoms
 from nequix.calculator import NequixCalculator
 from nequix.data import preprocess_graph
 
-from pytest_cleavage.models.padded_adapter import PaddedAdapter, roomy, round_up
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.models.padded_adapter import PaddedAdapter, round_up, shared_shape
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 
 #: A compilation takes about as long as a calculator call on this many edges.
@@ -35,7 +37,12 @@ class NequixAdapter(PaddedAdapter):
         self._compiled: dict[int, Any] = {}
         self._plain_shapes: set[int] = set()
         self._wasted_edges: Counter[int] = Counter()
-        calculator._pad_graph_jax = self._pad_plain  # Its own gives nearly every size a shape.
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        # Nequix's padding recompiles for almost every input size.
+        with mock.patch.object(self.calculator, "_pad_graph_jax", self._pad_plain, create=True):
+            yield
 
     @classmethod
     def load(cls, spec: ModelSpec, device: str) -> Any:
@@ -55,15 +62,16 @@ class NequixAdapter(PaddedAdapter):
         return len(self._plain_shapes)
 
     def _pad_plain(self, graph: Any, *_: Any) -> Any:
-        """Share a roomy shape, until its padding has cost as much as compiling a snug one."""
+        """Reuse a larger compiled size until the wasted work exceeds one compilation."""
         needed = self.room(int(graph.n_node[0]), int(graph.n_edge[0]))
-        snug, shared = round_up(max(needed, 64), 1.25), roomy(needed)
-        self._wasted_edges[snug] += shared - snug
-        shape = snug if self._wasted_edges[snug] > _COMPILATION_EDGES else shared
+        tight, shared = round_up(max(needed, 64), 1.25), shared_shape(needed)
+        self._wasted_edges[tight] += shared - tight
+        shape = tight if self._wasted_edges[tight] > _COMPILATION_EDGES else shared
         self._plain_shapes.add(shape)
         return jraph.pad_with_graphs(graph, self.nodes(shape), shape, n_graph=2)
 
-    def graph(self, atoms: Atoms) -> tuple[Any, int]:
+    def graph(self, structure: Structure) -> tuple[Any, int]:
+        atoms = structure.atoms()  # The makers' graph code takes nothing else.
         graph = preprocess_graph(atoms, self.calculator.atom_indices, self.cutoff, False)
         ends = np.array([graph["senders"], graph["receivers"]])
         senders, receivers = atoms.positions[ends]

@@ -10,7 +10,7 @@ from ase import Atoms
 from orb_models.forcefield.inference.calculator import ORBCalculator
 from orb_models.forcefield.pretrained import ORB_PRETRAINED_MODELS
 
-from pytest_cleavage.errors import CleavageError, nearest
+from pytest_cleavage.core.errors import CleavageError, nearest
 from pytest_cleavage.models.spec import BATCH, ENERGY_ONLY, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import sevenn._keys as keys
@@ -41,6 +42,15 @@ class SevenNetAdapter(TorchAdapter):
         )
         choose_head(spec.head, list(calculator.model.modal_map or []))
         return calculator
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        batched = self.module.is_batch_data  # True while it is being trained.
+        self.module.set_is_batch_data(False)
+        try:
+            yield
+        finally:
+            self.module.set_is_batch_data(batched)
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         batch = Batch.from_data_list([self._graph(atoms) for atoms in structures])

@@ -1,0 +1,229 @@
+"""The Python front end: `evaluate` a model, and `compare` the result with a baseline."""
+
+from __future__ import annotations
+
+import functools
+import html
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_cleavage import suites
+from pytest_cleavage.core import files, project
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.progress import progress_bar
+from pytest_cleavage.gate import results, rules
+from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.gate.judge import Gate
+from pytest_cleavage.gate.rules import Rules
+from pytest_cleavage.gate.run import Run
+from pytest_cleavage.gate.verdict import Verdict
+from pytest_cleavage.models import factories, loading, registry
+from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.report import csv, tables, terminal
+from pytest_cleavage.run import devices
+from pytest_cleavage.run.choose_rules import choose_baseline
+from pytest_cleavage.run.gathering import empty_run
+from pytest_cleavage.run.loaded_model import LoadedModel
+from pytest_cleavage.run.plan import Plan
+from pytest_cleavage.run.planning import make_plan
+from pytest_cleavage.run.settings import Settings, Text
+from pytest_cleavage.suites.metric import Metrics
+
+PathLike = str | os.PathLike[str]
+
+
+class Result:
+    """One model's values on one data set."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @classmethod
+    def load(cls, path: PathLike) -> Result:
+        """From a file of one run, written by `save` or --cleavage-json."""
+        runs = results.read(Path(path)).runs
+        if len(runs) != 1:
+            raise CleavageError(f"{path} holds {len(runs)} runs, and a Result is one.")
+        return cls(runs[0][0])
+
+    @property
+    def metrics(self) -> Metrics:
+        """By name. Rows that failed are not in them, so look at `failures` too."""
+        return dict(self._run.metrics)
+
+    @property
+    def predictions(self) -> dict[str, float]:
+        """Each row's value by its id, in the suite's unit."""
+        found = self._run.measured.predictions
+        return {row: found[row] for row in self._run.table.ids if row in found}
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each of the other rows has no value."""
+        return dict(self._run.measured.failures)
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Each row with its labels, as `pandas.DataFrame` takes them."""
+        return csv.records(self._run, self._unjudged)
+
+    def save(self, path: PathLike) -> None:
+        """Write what `accept`, `report` and --cleavage-against take."""
+        saved = results.Results(Rules(), [(self._run, self._unjudged)])
+        files.write_text(Path(path), saved.to_json())
+
+    @functools.cached_property
+    def _unjudged(self) -> Verdict:
+        return Gate(Rules(), Path()).inspect(self._run)
+
+    def __repr__(self) -> str:
+        table = (
+            [terminal.as_text(tables.changes(self._run, self._unjudged))] if self.metrics else []
+        )
+        return "\n".join([self._heading(), *table, *self._unjudged.lines])
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        cells = "".join(
+            f"<tr><th>{html.escape(metric.label)}</th><td>{metric.show(self.metrics.get(name))}</td>"
+            f"<td>{html.escape(metric.unit)}</td></tr>"
+            for name, metric in self._run.metric_types.items()
+        )
+        lines = "".join(f"<pre>{html.escape(line)}</pre>" for line in self._unjudged.lines)
+        return f"<p>{html.escape(self._heading())}</p><table>{cells}</table>{lines}"
+
+    def _heading(self) -> str:
+        return f"{self._run.model}, {tables.heading(self._run)}"
+
+
+def evaluate(
+    model: Any,
+    suite: str = suites.DEFAULT,
+    data: PathLike | None = None,
+    sample: int | None = None,
+    *,
+    name: str | None = None,
+    unit: str | None = None,
+    plain: bool = False,
+    checkpoint: PathLike | None = None,
+    python: PathLike | None = None,
+    device: str | None = None,
+) -> Result:
+    """Run one suite on a model. The arguments are those of pytest's --cleavage-… options.
+
+    An ASE calculator or an adapter runs in this process and is left as it was found; `name` is
+    then the name of its baseline. A registry name or `module:factory` runs in a child process,
+    and only that takes `checkpoint`, `python` and `device`.
+    """
+    is_named = isinstance(model, str)
+    if is_named and name:
+        raise CleavageError("`name` is for a calculator object: this model already has one.")
+    if not is_named and not factories.is_model(model):
+        raise CleavageError(
+            f"{type(model).__name__} is not an ASE calculator, a model's name or module:factory."
+        )
+    if not is_named and (checkpoint or python or device):
+        raise CleavageError("A calculator is already loaded: give no checkpoint, python or device.")
+    root = project.find_root()
+    settings = Settings(
+        root=root,
+        rootdir=root,
+        models=_texts(model) if is_named else [],
+        checkpoints=_texts(checkpoint),
+        pythons=_texts(python),
+        search_path=[Path.cwd(), root, *_script_folder()],
+        suites=[suite],
+        data=_texts(data),
+        unit=unit,
+        sample=sample,
+        plain=plain,
+        device=device or "auto",
+    )
+    if len(suites.expand([suite])) > 1:
+        raise CleavageError(f"{suite!r} is several suites, and a Result is of one.")
+    plan = make_plan(settings, [] if is_named else [_spec_for(model, name)])
+    if len(plan.models) > 1:
+        raise CleavageError(f"{checkpoint} is several checkpoints, and a Result is of one.")
+    (selection,) = plan.selections
+    run = empty_run(plan.models[0], selection)
+    with _loaded(model, plan) as loaded, progress_bar(None, run.title, len(run.table)) as bar:
+        for shard, rows in enumerate(selection.shards):
+            run.measured.absorb(loaded.measure(selection, shard))
+            bar.update(len(rows))
+    return Result(run)
+
+
+def compare(
+    result: Result,
+    baseline: PathLike | Result | Sequence[Result],
+    *,
+    tolerances: Mapping[str, float] | None = None,
+    limits: Mapping[str, float] | None = None,
+) -> Verdict:
+    """The verdict that a pytest run would give.
+
+    `baseline` is a model's name, a baseline or results file, another result, or the results of
+    several seeds. `tolerances` and `limits` are keyed as the options are, such as `mape:halogen`.
+    """
+    if not isinstance(result, Result):
+        raise CleavageError(f"`compare` takes what `evaluate` gave, not a {type(result).__name__}.")
+    run, root, against = result._run, project.find_root(), None
+    if isinstance(baseline, str | os.PathLike):
+        chosen = choose_baseline(Settings(root=root, rootdir=root, against=_texts(baseline)[0]))
+    else:
+        seeds = [baseline] if isinstance(baseline, Result) else list(baseline)
+        if not seeds or not all(isinstance(seed, Result) for seed in seeds):
+            raise CleavageError("A baseline is a name, a path, a Result or a list of them.")
+        chosen, runs = Rules(), [seed._run for seed in seeds]
+        against = ", ".join(dict.fromkeys(each.model for each in runs)), Baseline.of(runs)
+    bounds = _bounds(tolerances, "tolerance", run), _bounds(limits, "limit", run)
+    return Gate(replace(chosen, tolerances=bounds[0], limits=bounds[1]), root).judge(
+        run, against=against
+    )
+
+
+def _bounds(given: Mapping[str, float] | None, kind: rules.Kind, run: Run) -> rules.Bounds:
+    texts = [f"{key}={value}" for key, value in (given or {}).items()]
+    parsed = [rules.parse(text, kind, [run.suite], {run.table.name: run.suite}) for text in texts]
+    for rule in parsed:
+        if rule.suite is not run.suite:
+            raise CleavageError(f"The {kind} {rule.text} is for the {rule.suite.name} suite.")
+    return rules.as_bounds(parsed)
+
+
+def _texts(value: PathLike | None) -> list[Text]:
+    return [] if value is None else [Text(os.fspath(value), Path.cwd())]
+
+
+def _script_folder() -> list[Path]:
+    """A script can import its neighbours, so a factory that it names may be one of them."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    is_script = script and getattr(sys.modules["__main__"], "__spec__", None) is None
+    return [Path(script).resolve().parent] if script and is_script else []
+
+
+def _spec_for(calculator: Any, name: str | None) -> ModelSpec:
+    name = name or type(calculator).__name__
+    name = registry.factory_name(name) if ":" in name else name
+    if not re.fullmatch(r"\w[\w.+=-]*", name):
+        raise CleavageError(f"The name {name!r} must have only letters, digits and . + = - _")
+    return ModelSpec(name, name)
+
+
+@contextmanager
+def _loaded(model: Any, plan: Plan) -> Iterator[LoadedModel]:
+    (spec,) = plan.models
+    if isinstance(model, str):
+        loaded = LoadedModel.in_child(spec, plan, *devices.share(plan.device, distributed=False))
+        with closing(loaded.backend):
+            yield loaded
+    else:
+        with loading.borrow(model, spec, registry.families()) as backend:
+            gpus = devices.visible_gpus() if backend.info.device == "cuda" else []
+            yield LoadedModel(spec, plan, backend, gpus[0].model if gpus else "cuda", [])

@@ -1,0 +1,177 @@
+"""`pytest-cleavage build`: make a reference set from bulk crystals."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_cleavage.core.errors import CleavageError
+
+if TYPE_CHECKING:
+    from pytest_cleavage.build.label import Results
+    from pytest_cleavage.build.surface import Surface
+
+#: The defaults are those of `core`.
+_CUTTING = {"max_index": 1, "thickness": 10.0, "vacuum": 12.5, "k_length": 27.0, "symprec": 0.01}
+_WRITING = ("output", "labelled_by", "skip_failed", "overwrite")
+#: The options that each way of labelling needs, and all that it takes.
+_NEEDS = {
+    "calculator": ("crystals", "output"),
+    "export": ("crystals",),
+    "collect": ("result", "labelled_by", "output"),
+}
+_TAKES = {
+    "calculator": (
+        "crystals",
+        "only",
+        *_CUTTING,
+        "python",
+        "isolate",
+        "device",
+        "threads",
+        "timeout",
+        *_WRITING,
+    ),
+    "export": ("crystals", "only", *_CUTTING, "format"),
+    "collect": ("result", *_WRITING),
+}
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "build",
+        help="make a reference set from bulk crystals",
+        description="Cut bulk crystals into slabs, and label them here or on a cluster.",
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument(
+        "crystals", nargs="*", metavar="CRYSTAL", help="a file that ASE reads, a data set, or core"
+    )
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--calculator", metavar="NAME", help="gpaw, a model, module:factory or file.py:factory")
+    add("--export", type=Path, metavar="DIR", help="write the unlabelled structures")
+    add("--collect", type=Path, metavar="DIR", help="read the energies of an exported folder")
+
+    add = parser.add_argument_group("cutting (lengths in Å)").add_argument
+    add("--only", metavar="NAMES", help="only these materials, with commas between")
+    for name, kind, least, most, meaning in (
+        ("max_index", int, 1, 6, "the largest Miller index"),
+        ("thickness", float, 1, 200, "the least height of a slab"),
+        ("vacuum", float, 5, 200, "the distance between a slab and its image"),
+        ("k_length", float, 1, 500, "k-points along a reciprocal vector b: ceil(this × |b|)"),
+        ("symprec", float, 1e-4, 0.5, "how far an atom may be from its symmetric site"),
+    ):
+        text = f"{meaning} (default {_CUTTING[name]:g})"
+        add(_flag(name), type=_between(kind, least, most), metavar="N", help=text)
+
+    add = parser.add_argument_group("with --calculator").add_argument
+    add("--python", "--cleavage-python", metavar="PATH", help="its interpreter or environment")
+    add("--isolate", "--cleavage-isolate", action="store_true", help="build a model's environment")
+    add("--device", choices=["cpu", "cuda"], help="default cpu")
+    add("--threads", type=_between(int, 1, 4096), metavar="N", help="OpenMP threads (default 1)")
+    add("--timeout", type=_between(float, 0.001, math.inf), metavar="S", help="for one structure")
+
+    add = parser.add_argument_group("with --export or --collect").add_argument
+    add("--format", help="a format of ASE's to write beside extxyz; vasp is POSCAR and KPOINTS")
+    add("--result", metavar="FILE", help="each job's output, such as OUTCAR or '*.pwo'")
+
+    add = parser.add_argument_group("the data set").add_argument
+    add("-o", "--output", type=Path, metavar="FILE.extxyz")
+    add("--labelled-by", metavar="TEXT", help="the code, functional and settings, for the record")
+    add("--skip-failed", action="store_true", help="leave out slabs that have no energy")
+    add("--overwrite", action="store_true", help="replace an existing data set")
+
+
+def run(options: argparse.Namespace) -> int:
+    mode = _mode(options)
+    from pytest_cleavage.build import cluster, output
+
+    if mode == "export":
+        count = cluster.export(_cut(options), options.export, options.format)
+        print(f"Wrote {count} jobs to {options.export}. Read their energies back with --collect.")
+        return 0
+    output.check_target(options.output, options.overwrite)
+    if mode == "collect":
+        surfaces, results = cluster.collect(options.collect, options.result)
+    else:
+        surfaces, results = _label(options)
+    results.labelled_by = options.labelled_by or results.labelled_by
+    output.check_target(options.output, options.overwrite)  # Hours may have passed.
+    return output.write(options.output, surfaces, results, options.skip_failed)
+
+
+def _mode(options: argparse.Namespace) -> str:
+    """Refuse an option that would be ignored, then fill in the defaults."""
+    mode = next(name for name in _NEEDS if getattr(options, name) is not None)
+    for name in dict.fromkeys(name for names in _TAKES.values() for name in names):
+        if name in _NEEDS[mode] and not getattr(options, name):
+            raise CleavageError(f"--{mode} needs {_flag(name)}.")
+        if name not in _TAKES[mode] and getattr(options, name):
+            raise CleavageError(f"--{mode} does not take {_flag(name)}.")
+    for name, default in _CUTTING.items():
+        setattr(options, name, getattr(options, name) or default)
+    return mode
+
+
+def _cut(options: argparse.Namespace) -> list[Surface]:
+    from pytest_cleavage.build import crystals, cut
+    from pytest_cleavage.build.label import say
+
+    settings = cut.Settings(options.max_index, options.thickness, options.vacuum, options.k_length)
+    only = (options.only or "").replace(",", " ").split()
+    surfaces = []
+    for name, crystal in crystals.read(options.crystals, options.symprec, only).items():
+        own = list(cut.surfaces(name, crystal, settings))
+        if not own:
+            raise CleavageError(f"{name} has no gap of {cut.NARROWEST_GAP} Å to cut through.")
+        say(
+            f"{name}: space group {crystal.space_group}, {len({s.miller for s in own})} planes, "
+            f"{len(own)} slabs of up to {max(len(s.slab.structure) for s in own)} atoms"
+        )
+        surfaces += own
+    return surfaces
+
+
+def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
+    from pytest_cleavage.build import label
+    from pytest_cleavage.build.surface import calculations
+    from pytest_cleavage.core import project
+    from pytest_cleavage.models import registry
+    from pytest_cleavage.models.child import Placement
+    from pytest_cleavage.models.environments import isolated_python
+
+    here = Path.cwd()
+    models = {"gpaw": label.GPAW, **registry.known_models(project.find_root())}
+    spec = registry.resolve(options.calculator, models, here)
+    if python := options.python or spec.python:
+        spec = replace(spec, python=registry.interpreter(python, here))
+    elif options.isolate:
+        spec = replace(spec, python=isolated_python(spec))
+    placement = Placement(
+        device=options.device or "cpu",
+        gpu=os.environ.get("CUDA_VISIBLE_DEVICES", "0") if options.device == "cuda" else "",
+        threads=options.threads or 1,
+        timeout=options.timeout,
+        search_path=[str(here)],
+    )
+    surfaces = _cut(options)
+    progress = Path(f"{options.output}.progress")
+    return surfaces, label.run(calculations(surfaces), spec, placement, progress, options.k_length)
+
+
+def _flag(name: str) -> str:
+    return "CRYSTAL files" if name == "crystals" else "--" + name.replace("_", "-")
+
+
+def _between(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= kind(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text} is not between {least:g} and {most:g}")
+        return kind(text)
+
+    return number

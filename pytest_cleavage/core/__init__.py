@@ -1,0 +1,1 @@
+"""Structures, tables, findings and files: what every other package uses."""

@@ -1,0 +1,110 @@
+"""The audit: a few structures go to the real calculator as stored, with forces and stress.
+
+The fast path skips part of the makers' code, and in a model's repository that code is under test.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.data.dataset import Dataset
+from pytest_cleavage.engine import audit_subset, probes
+from pytest_cleavage.engine.batching import Answer
+
+#: A bulk cell's energy is weighed as it would be in a slab this thick, in Å.
+_SLAB_THICKNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Audited:
+    """What the calculator gave for one structure."""
+
+    #: The id of its row, or None for a structure that has no reference.
+    row: str | None
+    elements: list[str]
+    energy_per_atom: float | None = None  # eV
+    forces: list[list[float]] | None = None  # eV/Å
+    stress: list[float] | None = None  # eV/Å³
+    #: Why there is no energy.
+    problem: str | None = None
+    #: Which of `forces` and `stress` came with NaN or infinity, and so are not kept.
+    not_finite: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Audit:
+    structures: dict[str, Audited] = field(default_factory=dict)
+    #: See `gradients.mismatches`.
+    gradients: dict[str, float] = field(default_factory=dict)
+    #: What the calculator said when it gave no forces or no stress.
+    why_missing: str = ""
+
+    def has(self, quantity: str) -> bool:
+        return any(getattr(each, quantity) not in (None, []) for each in self.structures.values())
+
+
+class Item(NamedTuple):
+    """A structure to audit."""
+
+    name: str
+    structure: Structure
+    #: Its row and its place among the stored structures, if it is of the data set.
+    chosen: audit_subset.Chosen | None
+    is_bulk: bool
+
+
+def items(
+    dataset: Dataset, unreferenced: Mapping[str, Structure], known: frozenset[str] | None
+) -> list[Item]:
+    found = []
+    for chosen in audit_subset.choose(dataset, known):
+        name, is_bulk = str(dataset.table["id"][chosen.row]), bool(dataset.is_bulk[chosen.place])
+        if term := [index for index, _ in dataset.terms(chosen.row)].index(chosen.place):
+            name += " (bulk)" if is_bulk else f" (term {term + 1})"
+        found.append(Item(name, dataset.stored[chosen.place], chosen, is_bulk))
+    for name, structure in unreferenced.items():
+        if known is None or structure.elements <= known:
+            found.append(Item(name, structure, None, True))
+    return found
+
+
+def record(item: Item, answer: Answer, row: str | None) -> Audited:
+    elements = sorted(item.structure.elements)
+    if answer.problem:
+        return Audited(row, elements, problem=answer.problem)
+    given = {"forces": answer.forces, "stress": answer.stress}
+    arrays = {name: np.array(values) for name, values in given.items() if values is not None}
+    finite = {name: array for name, array in arrays.items() if (abs(array) < 1e100).all()}
+    return Audited(
+        row,
+        elements,
+        round(answer.energy / len(item.structure), 7),
+        (finite["forces"].round(5) + 0).tolist() if "forces" in finite else None,
+        (finite["stress"].round(6) + 0).tolist() if "stress" in finite else None,
+        not_finite=sorted(arrays.keys() - finite.keys()),
+    )
+
+
+def disagreement(
+    audited: Sequence[Item], plain: Iterable[Answer], fast: Iterable[float], rounding: float
+) -> str | None:
+    """Where the fast path's energies are not the calculator's, if anywhere."""
+    found = []
+    for item, answer, energy in zip(audited, plain, fast, strict=True):
+        if np.isnan([answer.energy, energy]).sum() == 1:
+            found.append((np.inf, f"only one of them gives an energy for {item.name}"))
+        elif not answer.problem:
+            structure = item.structure
+            area = structure.volume / _SLAB_THICKNESS if item.is_bulk else structure.smallest_face
+            deviation = (abs(energy - answer.energy) - rounding * abs(energy)) * 500 / area
+            if deviation > probes.TOLERANCE:
+                found.append((deviation, f"{item.name} is off by {deviation:.3g} meV/Å²"))
+    if not found:
+        return None
+    count = f"{len(found)} of {len(audited)} audited structures"
+    return f"the fast path differs from the calculator on {count} ({max(found)[1]})"

@@ -1,0 +1,96 @@
+"""Which rows and elements a verdict covers, and which the model or the baseline lacks."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+from ase.data import atomic_numbers
+
+from pytest_cleavage.core.errors import some
+from pytest_cleavage.core.finding import Finding, failure, note
+from pytest_cleavage.engine.audit import Audit
+from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.gate.comparison import Comparison
+from pytest_cleavage.gate.run import Run
+
+
+def lost_elements(run: Run, lacked_before: Collection[str]) -> Iterator[Finding]:
+    rows = sorted(run.measured.lacking)
+    if lost := [symbol for symbol in run.lacked_elements if symbol not in lacked_before]:
+        message = f"the model lacks {some(lost, 10)}, which the baseline had"
+        yield Finding("elements", "failed", f"{message}: no value for {some(rows)}", lost[0])
+
+
+def lost_unreferenced(run: Run, baseline: Baseline) -> Iterator[Finding]:
+    """A structure with no reference may fail or be absent only if it did so in the baseline."""
+    if run.measured.audit is None:
+        return
+    now = run.measured.audit.structures
+    lost: dict[str, str] = {}
+    for name, before in (baseline.audit or Audit()).structures.items():
+        if before.row is None and not before.problem:
+            why = now[name].problem if name in now else "the model lacks it"
+            lost |= {name: why} if why else {}
+    if lost:
+        first = next(iter(lost))
+        message = f"no energy for {some(list(lost), 10)}, which the baseline had ({lost[first]})"
+        yield Finding("elements", "failed", message, first)
+
+
+def unshared_rows(comparison: Comparison) -> Iterator[Finding]:
+    """Rows that the baseline has no value for are excused only if it lacked their elements."""
+    run, baseline = comparison.run, comparison.seeds[0]
+    scored, noun = run.scored[0], run.suite.noun
+    if len(comparison.table) == len(scored):
+        return
+    unshared = scored.take(~np.isin(scored["id"], comparison.table["id"]))
+    lacked = [not set(text.split()).isdisjoint(baseline.lacking) for text in run.table["elements"]]
+    excused = np.isin(unshared["group"], run.table["group"][lacked])
+    if excused.any():
+        which = f"elements that the baseline lacked ({some(baseline.lacking, 10)})"
+        yield note("coverage", f"not compared: {excused.sum():,} {noun}s with {which}")
+    if not excused.all():
+        message = f"the baseline has no value for {some(unshared['id'][~excused].tolist(), 3)}"
+        if baseline.sample:
+            message += f"; it was made with --cleavage-sample={baseline.sample}"
+        yield failure("coverage", message)
+    elif not len(comparison.table):
+        yield failure("coverage", f"the run and the baseline share no {noun}")
+
+
+def summary(run: Run, comparison: Comparison | None) -> Iterator[Finding]:
+    """How many rows and how many of the model's elements the verdict rests on."""
+    table, noun = comparison.table if comparison else run.scored[0], run.suite.noun
+    if run.measured.lacking:
+        left_out = f"{len(run.table) - len(run.scored[0]):,} {noun}s"
+        yield note(
+            "elements",
+            f"scored without {left_out}: the model lacks {some(run.lacked_elements, 10)}",
+        )
+    scored = {symbol for text in np.unique(table["elements"]).tolist() for symbol in text.split()}
+    audits = [
+        run.measured.audit,
+        *(seed.audit for seed in (comparison.seeds if comparison else [])),
+    ]
+    audited = set.intersection(*(_elements(audit) for audit in audits))
+    covered, known = scored | audited, run.measured.elements
+    count = f"{len(covered)} of the model's {len(known)}" if known else str(len(covered))
+    message = f"covered {len(table):,} {noun}s and {count} elements"
+    if audited - scored:
+        message += f", {len(audited - scored)} of them by the audit alone"
+    if wider := run.suite.wider_data(run.source):
+        unseen = sorted(
+            set(known or list(atomic_numbers)[1:95]) - covered, key=atomic_numbers.__getitem__
+        )
+        if unseen:
+            message += (
+                f". A fault in {some(unseen, 8)} would go unseen; to cover them, run once with "
+                f"--cleavage-data={wider} --cleavage-update"
+            )
+    yield Finding(
+        "coverage", "note", message, new=len(covered), bound=len(known) if known else None
+    )
+
+
+def _elements(audit: Audit | None) -> set[str]:
+    structures = (audit or Audit()).structures.values()
+    return {symbol for each in structures if not each.problem for symbol in each.elements}

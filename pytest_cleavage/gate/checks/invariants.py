@@ -1,0 +1,58 @@
+"""What the baseline's model did, and any later one must: probes, forces, stress and gradients."""
+
+from collections.abc import Iterator
+
+from pytest_cleavage.core.errors import some
+from pytest_cleavage.core.finding import Finding, note, status_of
+from pytest_cleavage.engine import gradients, probes
+from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.gate.run import Run
+
+_DERIVATIVES = {
+    "forces": "the forces are no longer the gradient of the energy",
+    "stress": "the stress is no longer the derivative of the energy",
+}
+
+
+def check(run: Run, seeds: list[Baseline]) -> Iterator[Finding]:
+    for name, deviation in run.measured.probes.items():
+        held = name != "repeat" and all(probes.holds(seed.probes.get(name)) for seed in seeds)
+        if held and not probes.holds(deviation):
+            message = f"{probes.explain(name, deviation)}; it held in the baseline"
+            yield Finding("probe", "failed", message, name, new=deviation, bound=probes.TOLERANCE)
+    audit, audits = run.measured.audit, [seed.audit for seed in seeds if seed.audit]
+    if audit and not audits:
+        yield note(
+            "audit",
+            "the baseline has no audit, so forces, stress and bulk energies are not compared; "
+            "to add it, run once with --cleavage-update",
+        )
+    if not (audit and audits):
+        return
+    yield from lost_derivatives(run, seeds[0])
+    for quantity, meaning in _DERIVATIVES.items():
+        old = max(each.gradients.get(quantity, 1.0) for each in audits)
+        if old <= gradients.TOLERANCE and (new := audit.gradients.get(quantity)) is not None:
+            bound = gradients.TOLERANCE + old  # So that a model at the edge does not flicker.
+            status = status_of(new, bound)
+            message = meaning if status == "failed" else meaning.replace("no longer", "still")
+            message += f": off by {new:.1%}, and by {old:.1%} in the baseline"
+            yield Finding("gradient", status, message, quantity, old, new, bound)
+
+
+def lost_derivatives(run: Run, baseline: Baseline) -> Iterator[Finding]:
+    audit, before = run.measured.audit, baseline.audit
+    if not (audit and before):
+        return
+    for quantity in _DERIVATIVES:
+        lost = [
+            name
+            for name, now in audit.structures.items()
+            if getattr(before.structures.get(name), quantity, None) is not None
+            if getattr(now, quantity) is None and quantity not in now.not_finite
+            if not now.problem or now.row not in (None, *run.measured.failures)
+        ]
+        if lost:
+            why = audit.structures[lost[0]].problem or audit.why_missing
+            message = f"no {quantity} for {some(lost, 3)}, which the baseline had ({why})"
+            yield Finding(quantity, "failed", message, lost[0])

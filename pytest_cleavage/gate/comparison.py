@@ -1,0 +1,56 @@
+"""A run beside its baseline, on the rows that both have."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.gate import force_error
+from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.gate.run import Run
+from pytest_cleavage.models.spec import Provenance
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    run: Run
+    #: The baseline's trainings, or only the one whose weights the run has.
+    seeds: list[Baseline]
+    same_weights: bool
+    #: The tolerances that the user set.
+    given: Mapping[str, float]
+    table: Table
+    new: np.ndarray
+    #: A row of values for each seed.
+    olds: np.ndarray
+
+    @classmethod
+    def of(cls, run: Run, baseline: Baseline, given: Mapping[str, float]) -> Comparison:
+        ours = run.measured.provenance or Provenance()
+        same = [
+            seed
+            for seed in baseline.seeds
+            if ours.weights
+            and (seed.provenance.weights, seed.provenance.head) == (ours.weights, ours.head)
+        ]
+        seeds, (table, new) = same[:1] or baseline.seeds, run.scored
+        olds = np.array([table.values(seed.predictions) for seed in seeds])
+        shared = np.isfinite(olds).all(axis=0)
+        return cls(run, seeds, bool(same), given, table.take(shared), new[shared], olds[:, shared])
+
+    @functools.cached_property
+    def old(self) -> np.ndarray:
+        """The seeds' mean."""
+        return self.olds.mean(axis=0)
+
+    @functools.cached_property
+    def force_errors(self) -> list[list[force_error.Errors]]:
+        """The run's and then each seed's, on the audited structures that all of them have."""
+        audits = [self.run.measured.audit, *(seed.audit for seed in self.seeds)]
+        found = [force_error.by_structure(a, self.run.measured.reference_forces) for a in audits]
+        shared = [name for name in found[0] if all(name in each for each in found)]
+        return [[each[name] for name in shared] for each in found]

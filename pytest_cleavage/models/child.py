@@ -1,0 +1,156 @@
+"""The backend that runs a model in a child process, and restarts it after a crash or a hang."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_cleavage.core import files
+from pytest_cleavage.core.batch import Batch
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.models import registry
+from pytest_cleavage.models.errors import ModelError, ModelStopped
+from pytest_cleavage.models.spec import ModelInfo, ModelSpec
+from pytest_cleavage.models.task import Output, Task
+
+# glibc otherwise returns each large tensor to the kernel, and faults it in again for the next.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+# OpenMP's threads otherwise spin as they wait, which is 30 times slower on a busy machine.
+_OPENMP = {"OMP_WAIT_POLICY": "PASSIVE"}
+_THREADS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "PJRT_NPROC",
+    "TF_NUM_INTRAOP_THREADS",
+)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how a model process runs."""
+
+    device: str = "cpu"  # or "cuda", or "auto" for a GPU that the framework may not see
+    gpu: str = ""  # its entry of CUDA_VISIBLE_DEVICES
+    threads: int = 1
+    timeout: float | None = None
+    search_path: Sequence[str] = ()
+
+
+class _Child(NamedTuple):
+    process: subprocess.Popen[bytes]
+    connection: Connection
+    guard: subprocess.Popen[bytes]
+
+
+class ChildBackend:
+    def __init__(self, spec: ModelSpec, placement: Placement) -> None:
+        """Load the model, or raise CleavageError with the reason."""
+        self.spec = spec
+        self.placement = placement
+        self._child: _Child | None = None
+        self.info = self._start()
+
+    def run(self, task: Task, batch: Batch, fast: bool = False) -> Output:
+        if self._child is None and self._start().provenance != self.info.provenance:
+            self.close()
+            raise CleavageError(f"The weights of {self.spec.label} changed during the run.")
+        return self._ask((task, batch, fast), self.placement.timeout)
+
+    def close(self) -> None:
+        if self._child is not None:
+            (process, connection, guard), self._child = self._child, None
+            guard.kill()
+            guard.communicate()
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            connection.close()
+
+    def _start(self) -> ModelInfo:
+        timeout = self.placement.timeout and max(10 * self.placement.timeout, 30)
+        request = (self.spec, registry.families(), self.placement.device)
+        # The makers' loaders download weights with no lock, so the first load goes alone.
+        key = files.checksum([self.spec.family, self.spec.factory, self.spec.checkpoint])
+        loaded_before = files.cache_dir("loaded") / key
+        try:
+            with ExitStack() as stack:
+                self._spawn()
+                stack.enter_context(files.lock(self.spec.family or key))
+                if loaded_before.exists() or Path(self.spec.checkpoint or "").is_absolute():
+                    stack.close()
+                info = self._ask(request, timeout)
+                with suppress(OSError):
+                    loaded_before.touch()
+                return info
+        except (CleavageError, ModelError, OSError) as error:
+            self.close()
+            raise CleavageError(registry.explain_failed_load(self.spec, error)) from None
+
+    def _spawn(self) -> None:
+        ours, theirs = Pipe()
+        server = Path(__file__).with_name("server.py")
+        arguments = [str(server), str(theirs.fileno())]
+        jax = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # Workers may share a GPU.
+        if os.access(compiled := files.cache_dir("jax"), os.W_OK):
+            # Keyed by the compiled program, so changed code is compiled again.
+            jax["JAX_COMPILATION_CACHE_DIR"] = str(compiled)
+            jax["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        environment = {**_MALLOC, **_OPENMP, **jax, **os.environ}
+        environment |= dict.fromkeys(_THREADS, str(self.placement.threads))
+        environment |= {"CUDA_VISIBLE_DEVICES": self.placement.gpu, "PYTHONUNBUFFERED": "1"}
+        with theirs:
+            process = subprocess.Popen(
+                [self.spec.python or sys.executable, *arguments, *self.placement.search_path],
+                stdin=subprocess.DEVNULL,
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        # Its input ends when this process does, however that dies. It then ends the model and
+        # all that the model started, which a model that hangs could not do for itself.
+        guard = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -9 -{process.pid} 2>/dev/null"],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._child = _Child(process, ours, guard)
+
+    def _ask(self, request: object, timeout: float | None) -> Any:
+        assert self._child is not None
+        process, connection, _ = self._child
+        start = time.monotonic()
+        try:
+            connection.send(request)
+            while not connection.poll(0.1):
+                if process.poll() is not None and not connection.poll():
+                    raise EOFError  # A process that the model forked still holds the pipe.
+                if timeout and time.monotonic() - start > timeout:
+                    raise ModelStopped(f"no answer in {timeout:g} s")
+            reply = connection.recv()
+        except (EOFError, ConnectionError):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            self.close()
+            raise ModelStopped(f"the model process died ({_cause(process.returncode)})") from None
+        except BaseException:
+            self.close()  # Its late answer would be taken for the next request's.
+            raise
+        if not isinstance(reply, Exception):
+            return reply
+        if isinstance(reply, ModelError) and reply.needs_restart:
+            self.close()
+        raise reply
+
+
+def _cause(code: int) -> str:
+    return f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"

@@ -1,0 +1,43 @@
+"""The ways in which a model fails. They cross from the model's process as they are."""
+
+from __future__ import annotations
+
+import re
+
+from pytest_cleavage.core.errors import CleavageError
+
+# Frameworks raise RuntimeError for these, so only their wording tells. PyTorch, Warp, XLA, cuBLAS
+# and Python each have their own.
+_OUT_OF_MEMORY = re.compile(
+    r"out ?of ?memory|failed to allocate|can't allocate memory|resource_?exhausted"
+    r"|alloc_failed|memoryerror",
+    re.IGNORECASE,
+)
+_DEVICE_FAULT = re.compile("CUDA error")
+
+
+class MissingPackage(CleavageError):
+    """The model's package is absent or does not fit. The message has the install command."""
+
+
+class ModelError(Exception):
+    """The model gave no answer to a request."""
+
+    #: Whether every later call in the same process would fail too.
+    needs_restart = False
+
+
+class OutOfMemory(ModelError):
+    """A smaller batch may fit."""
+
+
+class ModelStopped(ModelError):
+    """The process crashed, or was stopped for not answering."""
+
+
+def classify(error: Exception) -> ModelError:
+    """What a model raised, as one of the errors above."""
+    text = str(error) if isinstance(error, CleavageError) else f"{type(error).__name__}: {error}"
+    classified = OutOfMemory(text) if _OUT_OF_MEMORY.search(text) else ModelError(text)
+    classified.needs_restart = bool(_DEVICE_FAULT.search(text))
+    return classified

@@ -1,0 +1,120 @@
+"""Find the PyTorch modules in any calculator, and put back what using them changes.
+
+Nothing here imports torch: a calculator that holds a module has already done so.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+import types
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+#: How many attributes and containers may lie between a calculator and its network.
+_DEPTH = 4
+_MOST_ITEMS = 100
+
+
+def held_modules(calculator: Any) -> list[Any]:
+    """The outermost modules that the calculator holds, in the order of its attributes."""
+    torch = sys.modules.get("torch")
+    if not hasattr(torch, "nn"):
+        return []
+    assert torch is not None
+    found: dict[int, Any] = {}
+    seen, level = set(), [calculator]
+    for _ in range(_DEPTH + 1):
+        below = []
+        for item in level:
+            if isinstance(item, torch.nn.Module):
+                found[id(item)] = item
+            elif id(item) not in seen:
+                seen.add(id(item))
+                below += _members(item)
+        level = below
+    return list(found.values())
+
+
+def _members(item: Any) -> list[Any]:
+    if isinstance(item, (types.ModuleType, type)):
+        return []
+    if isinstance(item, (list, tuple)):
+        return list(item[:_MOST_ITEMS])
+    values = item if isinstance(item, dict) else getattr(item, "__dict__", {})
+    return list(values.values())[:_MOST_ITEMS]
+
+
+def identity(modules: Sequence[Any]) -> dict[str, Any]:
+    """The weights' hash, dtype and count. The hash is the same at any precision that holds them."""
+    torch, digest = sys.modules["torch"], hashlib.sha256()
+    for module in modules:
+        for name, tensor in sorted(module.state_dict().items()):
+            if torch.is_tensor(tensor):
+                digest.update(name.encode())
+                digest.update(tensor.detach().to_dense().cpu().double().numpy().tobytes())
+    parameters = _parameters(modules)
+    return {
+        "weights": digest.hexdigest(),
+        "dtype": str(parameters[0].dtype).removeprefix("torch.") if parameters else None,
+        "parameters": sum(parameter.numel() for parameter in parameters),
+    }
+
+
+@contextmanager
+def evaluation_mode(modules: Iterable[Any]) -> Iterator[None]:
+    """Call `eval`, and afterwards give each layer the mode that it had."""
+    modules = list(modules)
+    modes = [(layer, layer.training) for module in modules for layer in module.modules()]
+    try:
+        for module in modules:
+            module.eval()
+        yield
+    finally:
+        for layer, training in modes:
+            layer.training = training
+
+
+@contextmanager
+def weights_restored(module: Any) -> Iterator[None]:
+    """For a block that overwrites the weights, as with their moving average."""
+    saved = [(parameter, parameter.detach().clone()) for parameter in module.parameters()]
+    try:
+        yield
+    finally:
+        for parameter, values in saved:
+            parameter.data.copy_(values)
+
+
+@contextmanager
+def paused_training(calculator: Any) -> Iterator[None]:
+    """Evaluate a model that is being trained, and leave the training as it was.
+
+    Modes, gradients and the random generators are put back. Autograd is on even if the caller
+    has turned it off, since forces need it.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield
+        return
+    modules = held_modules(calculator)
+    gradients = [(parameter, parameter.grad) for parameter in _parameters(modules)]
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    try:
+        for parameter, _ in gradients:
+            parameter.grad = None
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.random.fork_rng(gpus),
+            evaluation_mode(modules),
+        ):
+            yield
+    finally:
+        for parameter, gradient in gradients:
+            parameter.grad = gradient
+
+
+def _parameters(modules: Iterable[Any]) -> list[Any]:
+    return [parameter for module in modules for parameter in module.parameters()]

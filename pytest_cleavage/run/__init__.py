@@ -1,0 +1,1 @@
+"""From settings to results: the plan, its shards and devices, and gathering them."""

@@ -1,0 +1,87 @@
+"""In a process that computes: one live model, and its values on each shard."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.engine.engine import Engine
+from pytest_cleavage.gate.run import Measured
+from pytest_cleavage.models.backend import Backend
+from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.run.devices import Device
+from pytest_cleavage.run.journal import refusal
+from pytest_cleavage.run.plan import Plan, Selection, run_key
+
+
+def with_environment(spec: ModelSpec, plan: Plan) -> ModelSpec:
+    """With --cleavage-isolate, give the model its family's interpreter, building it if need be."""
+    if not (plan.isolate and spec.family) or spec.python:
+        return spec
+    from pytest_cleavage.models.environments import isolated_python  # Slow to import.
+
+    return replace(spec, python=isolated_python(spec))
+
+
+class LoadedModel:
+    def __init__(
+        self, spec: ModelSpec, plan: Plan, backend: Backend, device: str, threads: Sequence[int]
+    ) -> None:
+        """`device` names the GPU, in case the model is on one."""
+        self.spec, self.backend = spec, backend
+        self._plan, self._threads = plan, list(threads)
+        self._device = device if backend.info.device == "cuda" else "cpu"
+        self._engines: dict[str, Engine] = {}
+
+    @classmethod
+    def in_child(cls, spec: ModelSpec, plan: Plan, device: Device, threads: int) -> LoadedModel:
+        placed = with_environment(spec, plan)
+        # An isolated environment's package is meant, not a checkout of it.
+        from_environment = placed is not spec and not spec.factory
+        wanted = "auto" if plan.device.lower() == "auto" else "cuda"
+        placement = Placement(
+            device=wanted if device.visible else "cpu",
+            gpu=device.visible,
+            threads=threads,
+            timeout=plan.timeout,
+            search_path=() if from_environment else plan.search_path,
+        )
+        return cls(spec, plan, ChildBackend(placed, placement), device.model, [threads])
+
+    def engine(self, selection: Selection) -> Engine:
+        """The first call for a selection probes and audits the model."""
+        if selection.key not in self._engines:
+            unreferenced = selection.suite.unreferenced(selection.source)
+            engine = Engine(self.backend, selection.dataset, self._plan.plain, unreferenced)
+            self._engines[selection.key] = engine
+        return self._engines[selection.key]
+
+    def measure(self, selection: Selection, shard: int) -> Measured:
+        """When resuming, a saved piece of the same model and code is taken instead."""
+        state = self._state(selection)
+        if saved := self._plan.saved.get(run_key(self.spec, selection)):
+            pieces = [piece for each in saved.values() for piece in each]
+            if all(piece.incompatibilities(state) for piece in pieces):
+                raise CleavageError(refusal(self.spec.label, pieces[0].incompatibilities(state)))
+            for piece in saved.get(selection.shard_key(shard), []):
+                if not piece.incompatibilities(state):
+                    return piece
+        return replace(state, **vars(self.engine(selection).evaluate(selection.shards[shard])))
+
+    def _state(self, selection: Selection) -> Measured:
+        engine, info = self.engine(selection), self.backend.info
+        return Measured(
+            provenance=info.provenance,
+            code_digest=info.code_digest,
+            elements=sorted(info.elements) if info.elements else None,
+            probes=engine.probed.deviations,
+            probe_energies=engine.probed.energies,
+            audit=engine.audit,
+            reference_forces=engine.reference_forces,
+            path="fast" if engine.shortcuts else "plain",
+            why_plain=engine.why_plain,
+            devices=[self._device],
+            threads=self._threads,
+        )

@@ -1,0 +1,34 @@
+"""Turn the settings into a plan, refusing at once whatever cannot work."""
+
+import math
+from collections.abc import Sequence
+
+from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.gate.judge import Gate
+from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.run.choose_data import choose_data
+from pytest_cleavage.run.choose_models import choose_models
+from pytest_cleavage.run.choose_rules import add_bounds, choose_baseline
+from pytest_cleavage.run.plan import Plan
+from pytest_cleavage.run.settings import Settings
+
+
+def make_plan(settings: Settings, models: Sequence[ModelSpec] = ()) -> Plan:
+    """`models` stand in for those that the settings name."""
+    models = models or choose_models(settings)
+    if not (settings.timeout > 0 and math.isfinite(settings.timeout)):
+        raise CleavageError("--cleavage-timeout must be a number of seconds above 0.")
+    rules = choose_baseline(settings)
+    selections = choose_data(settings, models, Gate(rules, settings.rootdir))
+    rules, notes = add_bounds(rules, settings, selections)
+    return Plan(
+        models=list(models),
+        selections=selections,
+        rules=rules,
+        plain=settings.plain,
+        isolate=settings.isolate,
+        device=settings.device,
+        timeout=settings.timeout,
+        search_path=list(dict.fromkeys(map(str, settings.search_path))),
+        notes=notes,
+    )

@@ -1,0 +1,39 @@
+"""A run beside its baseline, as a suite's checks see it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pytest_cleavage.core.finding import Finding
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.engine.audit import Audit
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    #: The rows that both have.
+    table: Table
+    new: np.ndarray
+    #: A row of values for each of the baseline's seeds.
+    olds: np.ndarray
+    #: The tolerances that the user set. They are taken as they are, with no allowance for chance.
+    given: Mapping[str, float] = field(default_factory=dict)
+    #: These two are the run's, and then each seed's.
+    bulk_energies: Sequence[Mapping[str, float]] = ()
+    audits: Sequence[Audit | None] = ()
+    reference_forces: Mapping[str, list[list[float]]] = field(default_factory=dict)
+
+    @property
+    def old(self) -> np.ndarray:
+        """The seeds' mean."""
+        return self.olds.mean(axis=0)
+
+    def against_every_seed(
+        self, what: str, failures: Callable[[np.ndarray], Iterable[Finding]]
+    ) -> list[Finding]:
+        """The failures that hold against each seed's values, or else one finding that passed."""
+        first, *others = (list(failures(old)) for old in self.olds)
+        subjects = [{finding.subject for finding in each} for each in others]
+        shared = [finding for finding in first if all(finding.subject in s for s in subjects)]
+        return shared or [Finding(what, "passed", f"{what} is no worse")]

@@ -1,0 +1,124 @@
+"""Cleavage energies of unrelaxed slabs, after Mehdizadeh and Schindler (arXiv:2508.21663)."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_cleavage.core.errors import some
+from pytest_cleavage.core.finding import Finding
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.data import inputs, records
+from pytest_cleavage.data.dataset import Contents, Dataset, Source
+from pytest_cleavage.data.store import convert_once
+from pytest_cleavage.suites.base import Published, Scored, Suite
+from pytest_cleavage.suites.blocks import Block
+from pytest_cleavage.suites.change import Change
+from pytest_cleavage.suites.cleavage import (
+    accuracy,
+    change_figures,
+    elements,
+    error_figures,
+    export,
+    model_figures,
+    periodic,
+    published,
+    stability,
+)
+from pytest_cleavage.suites.cleavage.breakdowns import breakdowns
+from pytest_cleavage.suites.metric import Metrics
+
+
+class Cleavage(Suite):
+    name = "cleavage"
+    named_data = ("core", "paper")
+    downloads = {"paper": "paper"}
+    reads_paths = has_slabs = True
+    order = 0
+    noun = "slab"
+    unit = accuracy.UNIT
+    metrics = accuracy.METRICS
+    drift = 0.02
+    checks = {"element_mape": elements.TOLERANCE}
+
+    def open(self, source: Source) -> Dataset:
+        if source.location == "paper":
+            return convert_once("paper", published.REMOTE.sha256, published.read)
+        path = inputs.EMBEDDED.get(source.location, Path(source.location))
+        key = [inputs.fingerprint(path, records.kinds(path)), source.unit, source.drop_hubbard]
+        return convert_once(inputs.stem(path), key, functools.partial(_read, path, source))
+
+    def place(self, table: Table) -> str:
+        return table.name
+
+    def slices(self, table: Table) -> Mapping[str, np.ndarray]:
+        return {name: mask for masks in breakdowns(table).values() for name, mask in masks.items()}
+
+    def format_row(self, dataset: Dataset, row: int) -> str:
+        return export.format_row(dataset, row)
+
+    def summarize(self, table: Table, values: np.ndarray) -> accuracy.Errors:
+        return accuracy.Errors(table, values)
+
+    def gated_score(self, table: Table, old: np.ndarray, new: np.ndarray) -> Metrics:
+        outcomes = stability.steadied_outcomes(table, old, new)
+        return self.compute(accuracy.Errors(table, new, outcomes))
+
+    def resample(self, table: Table, values: np.ndarray) -> Mapping[str, np.ndarray]:
+        return accuracy.resample(table, values)
+
+    def least_tolerance(self, metric: str, table: Table) -> float:
+        ranked = sum(len(group) > 1 for group in table.groups)
+        return 100 / ranked if metric == "termination_match" and ranked else 0.0
+
+    def why_unchecked(self, check: str, table: Table) -> str | None:
+        if check == "element_mape" and not elements.gated(table):
+            return (
+                f"no element has the {elements.FEWEST_SLABS} slabs that it needs; "
+                "put a tolerance on one element with mape:SYMBOL"
+            )
+        return None
+
+    def regressions(self, change: Change) -> Iterator[Finding]:
+        yield from elements.regressions(change)
+
+    def details(self, table: Table, old: np.ndarray, new: np.ndarray) -> Iterator[str]:
+        yield from super().details(table, old, new)
+        if moves := [str(m) for m in elements.moves(table, old, new) if abs(m.new - m.old) > 0.005]:
+            yield f"elements whose MAPE moved most: {', '.join(moves[:5])}"
+        if flipped := [table["group"][row] for _, row, _ in stability.flips(table, old, new)]:
+            yield f"most stable surface changed: {some(flipped)}"
+
+    def published(self, source: Source) -> Published | None:
+        return published.table_2() if source.location == "paper" else None
+
+    def trivial_models(self, table: Table) -> Mapping[str, Metrics]:
+        metrics = self.score(table, np.full(len(table), table["reference"].mean()))
+        return {"(mean value)": metrics | dict.fromkeys(stability.KINDS.values())}
+
+    def columns(self, table: Table, values: np.ndarray, old: np.ndarray) -> Mapping[str, Any]:
+        return export.columns(table, values, old)
+
+    def change_blocks(self, table: Table, old: np.ndarray, new: np.ndarray) -> Iterator[Block]:
+        yield periodic.changes(table, old, new)
+        yield from super().change_blocks(table, old, new)
+        yield change_figures.flips(table, old, new)
+
+    def error_blocks(self, run: Scored) -> Iterable[Block]:
+        return error_figures.blocks(run)
+
+    def comparison_blocks(
+        self, runs: Sequence[Scored], published: Published | None
+    ) -> Iterable[Block]:
+        return model_figures.blocks(runs, published)
+
+
+def _read(path: Path, source: Source) -> Contents:
+    from pytest_cleavage.data.slabs import read_slabs  # Slow to import, and needed only once.
+
+    return read_slabs(path, source.unit, source.drop_hubbard)
+
+
+SUITE = Cleavage()

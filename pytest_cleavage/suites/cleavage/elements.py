@@ -1,0 +1,65 @@
+"""How the MAPE of each element's slabs moved."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_cleavage.core.finding import Finding, status_of
+from pytest_cleavage.core.table import Table
+from pytest_cleavage.suites.change import Change
+from pytest_cleavage.suites.cleavage.accuracy import ape
+from pytest_cleavage.suites.cleavage.breakdowns import breakdowns, mape_by
+
+#: An element with fewer slabs has too noisy a MAPE to gate.
+FEWEST_SLABS = 100
+TOLERANCE = 2.0
+#: More than for one metric, since some eighty elements each have a chance to fail.
+_STANDARD_ERRORS = 3.5
+
+
+class Move(NamedTuple):
+    symbol: str
+    old: float
+    new: float
+
+    def __str__(self) -> str:
+        return f"{self.symbol} {self.old:.1f} → {self.new:.1f}%"
+
+
+def moves(table: Table, old: np.ndarray, new: np.ndarray) -> list[Move]:
+    """The largest first."""
+    before, after = mape_by("element", table, old), mape_by("element", table, new)
+    found = [Move(symbol, before[symbol].mape, after[symbol].mape) for symbol in after]
+    return sorted(found, key=lambda move: -abs(move.new - move.old))
+
+
+def gated(table: Table) -> dict[str, np.ndarray]:
+    """The slabs of each element that has enough of them."""
+    masks = breakdowns(table)["element"]
+    return {symbol: mask for symbol, mask in masks.items() if mask.sum() >= FEWEST_SLABS}
+
+
+def regressions(change: Change) -> Iterator[Finding]:
+    table, masks = change.table, gated(change.table)
+    new, olds = ape(table, change.new), ape(table, change.olds)
+    findings = []
+    for symbol, mask in masks.items():
+        move = Move(symbol, float(olds[:, mask].mean()), float(new[mask].mean()))
+        bound = change.given.get("element_mape")
+        if bound is None:
+            bound = max(TOLERANCE, _chance(table.take(mask), new[mask], olds[:, mask]))
+        message = f"element_mape of {move}, tolerance {bound:.3g}"
+        status = status_of(move.new - move.old, bound)
+        findings.append(Finding("element_mape", status, message, *move, bound))
+    yield from [finding for finding in findings if finding.status == "failed"] or findings[:1]
+
+
+def _chance(table: Table, new: np.ndarray, olds: np.ndarray) -> float:
+    """From the standard error of the change, over materials and over seeds."""
+    changes = new - olds.mean(axis=0)
+    by_material = np.add.reduceat(changes - changes.mean(), table.starts)
+    variance = (by_material**2).sum() / len(changes) ** 2
+    if len(olds) > 1:
+        variance += olds.mean(axis=1).var(ddof=1) * (1 + 1 / len(olds))
+    return _STANDARD_ERRORS * float(variance) ** 0.5

@@ -1,0 +1,38 @@
+"""A metric: how it is computed, shown and gated, all in one place."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+from pytest_cleavage.core.text import format_number
+
+Metrics = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    #: From what the suite's `summarize` returns. None or NaN where the rows do not define it.
+    compute: Callable[[Any], Any]
+    unit: str = ""
+    _: KW_ONLY
+    #: "lower to zero" is for an excess, of which less than none is no better than none.
+    better: Literal["lower", "higher", "nearer zero", "lower to zero"] = "lower"
+    digits: int = 2
+    #: How far it may worsen by default. With none, it is gated only if the user asks.
+    tolerance: float | None = None
+
+    def badness(self, value: float) -> float:
+        """Larger is worse."""
+        return {
+            "lower": value,
+            "higher": -value,
+            "nearer zero": abs(value),
+            "lower to zero": max(value, 0.0),
+        }[self.better]
+
+    def show(self, value: float | None, signed: bool = False) -> str:
+        return format_number(value, self.digits, signed)
+
+    def quantity(self, value: float | None) -> str:
+        return f"{self.show(value)}{'' if self.unit in ('', '%') else ' '}{self.unit}"

@@ -1,0 +1,123 @@
+"""CHGNet and SevenNet, with the real weights that their wheels carry."""
+
+import json
+import sys
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+
+import compounds
+import plain_loop
+import pytest
+import samples
+from ase import Atoms
+from ase.build import bulk
+from ase.io import write
+
+from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.spec import ModelSpec
+
+pytestmark = pytest.mark.skipif(
+    not (find_spec("chgnet") and find_spec("sevenn")), reason="needs chgnet and sevenn"
+)
+
+
+@pytest.fixture(scope="module")
+def expected(shared):
+    return json.loads(shared("expected.json").read_text())
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.parametrize("path", ["fast", "plain"])
+def test_chgnet_gives_the_plain_loops_numbers(gate, expected, path, workers):
+    plain = ["--cleavage-plain"] if path == "plain" else []
+    done = gate("--cleavage-model=chgnet", "-n", workers, *plain)
+    assert done.status == 0, done
+    assert done.run["path"] == path
+    assert done.run["predictions"] == pytest.approx(
+        expected["core"]["chgnet"]["predictions"], abs=0.02
+    )
+    assert done.run["metrics"] == pytest.approx(expected["core"]["chgnet"]["metrics"], abs=0.01)
+
+
+@pytest.mark.parametrize("data", ["core", "paper-sample"])
+def test_three_models_give_the_plain_loops_numbers(gate, expected, shared, data):
+    location = "core" if data == "core" else shared("paper-sample/paper-sample.json")
+    done = gate(
+        "--cleavage-model=CHGNet,SevenNet-0,7net-l3i5", f"--cleavage-data={location}", "-n2"
+    )
+    assert [run["path"] for run in done.runs] == ["fast"] * 3
+    for run in done.runs:
+        wanted = expected[data][run["model"]]
+        assert run["predictions"] == pytest.approx(wanted["predictions"], abs=0.02)
+        assert {name: run["metrics"][name] for name in wanted["metrics"]} == pytest.approx(
+            wanted["metrics"], abs=0.02
+        )
+
+
+def test_against_another_models_baseline(gate):
+    done = gate("--cleavage-model=chgnet,7net-l3i5,7net-0", "--cleavage-against=SevenNet-0", "-n2")
+    failed = {run["model"]: [p.split()[0] for p in run["problems"]] for run in done.runs}
+    assert failed == {"chgnet": ["mape", "mae"], "7net-l3i5": ["mae"], "7net-0": []}
+    assert done.status == 1
+    assert "mape went from 14.29% to 33.7" in done.text
+    assert "baseline pytest_cleavage/baselines/cleavage/core/7net-0.json" in done.text
+
+
+def test_checkpoints_are_ranked_against_the_models_baseline(gate):
+    weights = Path(find_spec("chgnet").origin).parent / "pretrained"
+    done = gate("--cleavage-model=chgnet", f"--cleavage-checkpoint={weights}/0.*/*.pth.tar")
+    runs = {run["model"][:12]: run for run in done.runs}
+    assert runs["chgnet_0.3.0"]["passed"]
+    assert runs["chgnet_0.2.0"]["baseline"] == runs["chgnet_0.3.0"]["baseline"]
+    assert len({run["provenance"]["weights"] for run in done.runs}) == 2
+    ranked = [line[:12] for line in done.text.splitlines() if line.startswith("chgnet_0.")]
+    assert ranked[:2] == sorted(runs, key=lambda label: runs[label]["metrics"]["mape"])
+
+
+@pytest.mark.parametrize(
+    ("family", "model", "checkpoint"),
+    [("chgnet", "chgnet", "0.3.0"), ("sevennet", "7net-0", "7net-0")],
+)
+def test_reduced_compound_slabs_match_the_plain_loop(gate, pytester, family, model, checkpoint):
+
+    write(
+        "cut.extxyz", list(compounds.frames({"MoSi2": compounds.CRYSTALS["tuning"]["MoSi2"]}))[:8]
+    )
+    loop = pytester.run(
+        sys.executable, plain_loop.__file__, family, checkpoint, "cut.extxyz", "loop.json"
+    )
+    assert loop.ret == 0
+    done = gate(f"--cleavage-model={model}", "--cleavage-data=cut.extxyz")
+    assert done.run["path"] == "fast"
+    wanted = json.loads(Path("loop.json").read_text())["predictions"]
+    assert done.run["predictions"] == pytest.approx(wanted, abs=0.02)
+
+
+def test_a_factory_gets_its_familys_fast_path_but_a_subclass_does_not(gate, pytester):
+    pytester.makepyfile(
+        mine="""
+        from chgnet.model import CHGNetCalculator
+
+        def exact(device):
+            return CHGNetCalculator(use_device=device)
+
+        class Subclass(CHGNetCalculator):
+            pass
+        """
+    )
+    models = "--cleavage-model=mine:exact,mine:Subclass"
+    done = gate(models, "--cleavage-against=chgnet", "--cleavage-sample=2", "-n2")
+    assert done.status == 0, done
+    assert [run["path"] for run in done.runs] == ["fast", "plain"]
+
+
+@pytest.mark.parametrize("checkpoint", ["0.3.0", "0.2.0"])
+def test_chgnet_batches_structures_with_no_angles_or_no_bonds(checkpoint):
+    lone = Atoms("O", cell=[15, 15, 15])
+    batch = [Structure.of(atoms) for atoms in (bulk("Cu"), bulk("Ba"), lone, bulk("Cu") * 2)]
+    spec = ModelSpec("chgnet", "chgnet", family="chgnet", checkpoint=checkpoint)
+    with closing(ChildBackend(spec, Placement())) as process:
+        fast, plain = (samples.energies(process, batch, fast) for fast in (True, False))
+    assert fast == pytest.approx(plain, abs=1e-4)

@@ -1,0 +1,259 @@
+"""The HTML report of real runs, in a browser that has no network."""
+
+import json
+import runpy
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import samples
+
+from pytest_cleavage.data import download
+from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.gate import results
+from pytest_cleavage.gate.judge import Gate
+from pytest_cleavage.gate.rules import Rules
+from pytest_cleavage.report.html import structures
+
+HTML = "--cleavage-html=report.html"
+QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+SYNTHETIC = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/synthetic_results.py"))
+READ_THROUGH = """async () => {
+  const deadline = Date.now() + 120000;
+  for (const plot of document.querySelectorAll(".plot")) {
+    while (!plot.querySelector("svg")) {
+      if (Date.now() > deadline) return false;
+      plot.scrollIntoView();
+      await new Promise(requestAnimationFrame);
+    }
+  }
+  return true;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=[f"--disable-{x}" for x in QUIET])
+
+
+@pytest.fixture
+def view(browser):
+    """Open a report, with every figure drawn. Any complaint or request fails the test."""
+    context = browser.new_context(offline=True, viewport={"width": 1366, "height": 768})
+    trouble = []
+
+    def view(path="report.html", draw=True):
+        page, address = context.new_page(), Path(path).resolve().as_uri()
+        page.on("pageerror", trouble.append)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", lambda r: r.url.startswith((address, "blob:")) or trouble.append(r.url))
+        page.goto(address)
+        if draw:
+            page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+            assert page.evaluate(READ_THROUGH)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 1366
+        return page
+
+    yield view
+    context.close()
+    assert not trouble
+
+
+def block(page, title):
+    return page.locator("figure", has=page.get_by_role("heading", name=title, exact=True)).first
+
+
+def rows(page, title):
+    return [row.split("\t") for row in block(page, title).locator("tbody tr").all_inner_texts()]
+
+
+def titles(page):
+    return page.locator("h4").all_text_contents()
+
+
+def test_a_failed_gate_leads_with_what_moved_and_a_saved_slab_gives_the_same_energy(toy, view):
+    fault = {"TOY_ON": "Al8", "TOY_FAULT": -3}  # Al (110) becomes the lowest surface.
+    run = toy(HTML, **fault).run
+    page = view()
+    assert page.inner_text("h1") == "Gate failed"
+    assert page.locator(".problems li").all_inner_texts() == run["problems"]
+    assert titles(page)[:4] == [
+        "Metrics",
+        "Change in MAPE by element",
+        "Slabs that moved most",
+        "Most stable surfaces that flipped",
+    ]
+    assert rows(page, "Metrics")[0][4] == f"{run['changes']['mape']:+.2f}"
+    moved = "Al/1,1,0/0"
+    (mover,) = rows(page, "Slabs that moved most")
+    before, now = run["baseline_predictions"][moved], run["predictions"][moved]
+    assert mover[:4] == [moved, "60.74", f"{before:.2f}", f"{now:.2f}"]
+    (flip,) = rows(page, "Most stable surfaces that flipped")
+    assert (flip[0], flip[1], flip[3]) == ("Al/1,1,1/0", moved, "match → no match")
+    changed = block(page, "Change in MAPE by element").locator(".plot")
+    cells = changed.evaluate("plot => plot.data[1].z")
+    assert cells[2][12] > 0 and sum(bool(cell) for row in cells for cell in row) == 1  # only Al
+    divisions = ("element", "crystal system", "number of elements", "symmetry")
+    assert {f"MAPE by {division}" for division in divisions} < set(titles(page))
+    assert "cubic (n=57)" in block(page, "MAPE by crystal system").text_content()
+    assert "(published)" not in page.inner_text("main")
+
+    page.get_by_role("button", name=moved).first.click()
+    picture = page.locator("dialog canvas")
+    front = picture.screenshot()
+    picture.drag_to(picture, target_position={"x": 50, "y": 50})
+    assert picture.screenshot() != front
+    with page.expect_download() as saving:
+        page.get_by_text("Save as extxyz").click()
+    saving.value.save_as(saving.value.suggested_filename)
+    alone = toy(HTML, "--cleavage-data=Al_1_1_0_0.extxyz", **fault).run
+    assert alone["predictions"] == {moved: now}
+    assert samples.open_set(alone["source"]["location"]).table["reference"].tolist() == [60.7373]
+    page = view()  # One slab, and no baseline.
+    assert "there is no baseline" in page.inner_text(".problems")
+    assert [row[0] for row in rows(page, "Largest percentage errors")] == [moved]
+
+
+def test_names_stay_text(gate, view, pytester):
+    material = "<img src=x onerror=alert(1)>&amp; <!--<script> {{7*7}}"
+    labels = ["</script><i>'x\"</i>", "<a href>%{x}</a>", "2024-01-05"]
+    chosen = samples.pairs("Al")
+    for slab, _ in chosen:
+        slab.info["mpid"] = material
+    samples.write_xyz(pytester.path / "<b>set.xyz", chosen)
+    for number in range(len(labels)):
+        (pytester.path / f"{number}.txt").write_text(f"1.{number}")
+    checkpoints = [f"--cleavage-checkpoint={label}={n}.txt" for n, label in enumerate(labels)]
+    gate(HTML, "--cleavage-model=toys:make", "--cleavage-data=<b>set.xyz", *checkpoints)
+    page = view()
+    assert sorted(page.locator("summary h2").all_inner_texts()) == sorted(labels)
+    ticks = block(page, "Absolute error").locator(".ytick text").all_text_contents()
+    assert sorted(ticks) == sorted(labels)
+    assert not page.locator("main :is(img, i, b, script), .main-svg a").count()
+    page.get_by_role("button", name=f"{material}/1,1,1/0").first.click()
+    assert page.inner_text("#viewer-name") == f"{material}/1,1,1/0"
+
+
+def test_several_suites_with_failed_slabs_and_a_model_that_did_not_load(gate, view, pytester):
+    everything = ["--cleavage-model=toys:make", "--cleavage-suite=cleavage,approach,adhesion"]
+    gate(HTML, *everything, "--cleavage-update")
+    page = view(draw=False)
+    assert page.inner_text("h1") == "Gate passed: all 3 runs"
+    assert "written by this run" in page.inner_text(".notes")
+    (pytester.path / "broken.py").write_text("def make():\n    raise OSError('<no weights>')\n")
+    fault = {"TOY_ON": "Al8", "TOY_FAULT": "raise", "TOY_SCALE": -1}
+    gate(HTML, *everything, "--cleavage-model=broken:make", **fault)
+    page = view()
+    assert page.inner_text("h1") == "Gate failed: 6 of 6 runs"
+    assert "<no weights>" in page.inner_text("main")
+    ((failed, cause),) = rows(page, "Slabs that failed")
+    assert failed == "Al/1,1,0/0" and "no good" in cause
+    ranked = [row[:3] for row in rows(page, "Ranking")]
+    assert ranked[:2] == [["toys.make", "FAILED", "101"], ["broken.make", "FAILED", "0"]]
+    assert ["O on Fe", "U metal", "binds → does not bind"] in [
+        row[:3] for row in rows(page, "Faulty curves")
+    ]
+    assert "O on Fedoes not bind" in block(page, "Approach curves").text_content()
+    assert "Fe-FeO-" in block(page, "Adhesion curves").text_content()
+
+
+def test_adsorption_marks_the_u_metals(gate, view, pytester):
+    cell = 'Lattice="6 0 0 0 6 0 0 0 20"'
+    frames = [f"1\n{cell} ref_energy=-1\nO 0 0 0\n"]
+    for metal in ("Fe", "Cu", "Al"):
+        frames.append(f"1\n{cell} ref_energy=-5\n{metal} 0 0 0\n")
+        frames.append(f"2\n{cell} ref_energy=-9\n{metal} 0 0 0\nO 0 0 2\n")
+    (pytester.path / "mine.xyz").write_text("".join(frames))
+    options = ["--cleavage-suite=adsorption", "--cleavage-data=mine.xyz"]
+    predictions = gate(HTML, "--cleavage-model=toys:make", *options).run["predictions"]
+    plot = block(view(), "O adsorption error by element").locator(".plot")
+    u, others = plot.evaluate("plot => plot.data")
+    assert (u["name"], u["x"], others["x"]) == ("U metals", ["<b>Fe</b>"], ["Al", "Cu"])
+    assert u["y"] == [pytest.approx(predictions["Fe"] + 3, abs=1e-3)]
+
+
+def test_a_sample_a_part_and_lacking_elements_in_one_report(toy, view, command, pytester):
+    pytester.makepyprojecttoml(
+        '[tool.pytest.ini_options]\n[tool.cleavage.models.metals]\nfactory = "toys:make"\n'
+        'elements = ["Al", "Ni"]\n'
+    )
+    toy("--cleavage-sample=3", results="sample.json")
+    toy("--cleavage-part=1/2", "--cleavage-model=metals", HTML, results="part.json")
+    assert view(draw=False).inner_text("h1") == "No verdict yet: merge the parts"
+    toy("--cleavage-model=metals", "--cleavage-against=toys.make", results="lacking.json")
+    command("report", "sample.json", "lacking.json", "--html", "report.html")
+    page = view()
+    sample, whole = page.locator("section > h2").all_inner_texts()
+    assert "a sample of 3 materials" in sample and "102 slabs" in whole
+    assert "the model lacks" in page.inner_text(".problems")
+    assert "No slab moved by more than 0 meV/Å²" in page.inner_text("main")
+
+
+def test_five_models_on_the_papers_size_make_a_small_page_that_draws_as_it_is_read(
+    view, tmp_path, command
+):
+    made = SYNTHETIC["results"](5, 36_718)
+    (tmp_path / "big.json").write_text(made.to_json())
+    assert command("report", tmp_path / "big.json", "--html", tmp_path / "big.html").status == 0
+    assert (tmp_path / "big.html").stat().st_size < 8e6
+    page = view(tmp_path / "big.html", draw=False)
+    page.wait_for_selector(".plot svg")
+    assert page.locator(".plot:has(svg)").count() < 4 < 50 < page.locator(".plot").count()
+    parity = block(page, "Cleavage energy against DFT")
+    parity.scroll_into_view_if_needed()
+    parity.locator("svg image").wait_for()
+    counts = parity.locator(".plot").evaluate("plot => plot.data[0].z.flat()")
+    assert sum(10**count for count in counts if count is not None) == pytest.approx(36_718, 0.01)
+    page.get_by_role("link", name="made-up-4").click()
+    page.locator("#run-3 .plot svg").first.wait_for()
+
+
+@pytest.mark.parametrize("sample", [None, 5])
+def test_published_rows_stand_only_beside_the_whole_of_the_papers_set(
+    sample, view, tmp_path, command, monkeypatch
+):
+    ((run, _),) = SYNTHETIC["results"](1, 50).runs
+    table = replace(run.table, digest="not in the cache")
+    run = replace(
+        run, baseline_name="mace-omat", source=Source("paper"), table=table, sample=sample
+    )
+    saved = results.Results(Rules(), [(run, Gate(Rules(), tmp_path).judge(run))])
+    (tmp_path / "paper.json").write_text(saved.to_json())
+    monkeypatch.setattr(download, "fetch", lambda remote: pytest.fail("a report downloaded"))
+    command("report", tmp_path / "paper.json", "--html", tmp_path / "paper.html")
+    page = view(tmp_path / "paper.html")
+    assert rows(page, "Metrics")[0][:2] == ["MAPE (%)", "7.80"]
+    shown = [row[:6] for row in rows(page, "Ranking")]
+    assert (["MACE-OMAT (published)", "", "7.8", "6.1", "6.9", "10"] in shown) == (not sample)
+    assert ("Accuracy against time" in titles(page)) == (not sample)
+    assert "not in the cache" in page.inner_text(".absent")
+    assert not page.locator("[data-slab]").count()
+
+
+def test_structures_come_only_from_the_data_that_the_run_used(gate, command, pytester, monkeypatch):
+    def report(cache):
+        monkeypatch.setenv("PYTEST_CLEAVAGE_CACHE", str(pytester.path / cache))
+        assert command("report", "results.json", "--html", "report.html").status == 0
+        text = Path("report.html").read_text(encoding="utf-8")
+        slabs = json.loads(text.split('id="structures">')[1].split("</script>")[0])
+        return len(slabs), text
+
+    data = samples.write_xyz(pytester.path / "mine.xyz", samples.pairs("Al", "WC", "AlNi"))
+    gate("--cleavage-model=toys:make", "--cleavage-data=mine.xyz")
+    assert report("warm")[0] == 10
+    samples.write_xyz(data, samples.pairs("Al"))
+    count, text = report("cold")
+    assert not count and "mine has changed since the run" in text
+    data.unlink()
+    count, text = report("cold")
+    assert not count and "mine can no longer be read" in text
+    assert report("warm")[0] == 10
+    monkeypatch.setattr(structures, "MOST_CHARACTERS", 3_000)
+    count, text = report("warm")
+    assert 0 < count < 10 and "holds no more structures" in text
