@@ -181,6 +181,8 @@ def compare(
         if not seeds or not all(isinstance(seed, Result) for seed in seeds):
             raise CleavageError("A baseline is a name, a path, a Result or a list of them.")
         chosen, runs = Rules(), [seed._run for seed in seeds]
+        if len({each.table.digest for each in runs}) > 1:
+            raise CleavageError("The seeds of a baseline must be results on the same data.")
         against = ", ".join(dict.fromkeys(each.model for each in runs)), Baseline.of(runs)
     bounds = _bounds(tolerances, "tolerance", run), _bounds(limits, "limit", run)
     return Gate(replace(chosen, tolerances=bounds[0], limits=bounds[1]), root).judge(

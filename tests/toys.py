@@ -12,17 +12,24 @@ from ase.data import covalent_radii
 CUTOFF = 5.0
 
 
-def bond_energy(atoms):
-    """Local, so extensive and the same in any cell."""
+def bonds_of(atoms):
+    """For each pair of atoms and each periodic image: the vector, the bond and its slope."""
     reach = np.ceil(CUTOFF * np.linalg.norm(atoms.cell.reciprocal(), axis=1)).astype(int)
     images = np.stack(np.meshgrid(*(np.arange(-n, n + 1) for n in reach)), -1).reshape(-1, 3)
     fractional = atoms.get_scaled_positions()
     offsets = (fractional[:, None, None] - fractional[None, :, None] + images) @ atoms.cell.array
     distances = np.linalg.norm(offsets, axis=-1)
     radii = covalent_radii[atoms.numbers]
-    bonds = np.exp(1 - distances / (radii[:, None, None] + radii[None, :, None]))
-    bonds *= np.clip(1 - distances / CUTOFF, 0, 1) ** 2 * (distances > 1e-6)
-    return -2.5 * np.sqrt(bonds.sum(axis=(1, 2))).sum()
+    lengths = radii[:, None, None] + radii[None, :, None]
+    decay = np.exp(1 - distances / lengths) * (distances > 1e-6)
+    fade = np.clip(1 - distances / CUTOFF, 0, 1)
+    slopes = -decay * (fade**2 / lengths + 2 * fade / CUTOFF)
+    return offsets, decay * fade**2, slopes / np.maximum(distances, 1e-6)
+
+
+def bond_energy(atoms):
+    """Local, so extensive and the same in any cell."""
+    return -2.5 * np.sqrt(bonds_of(atoms)[1].sum(axis=(1, 2))).sum()
 
 
 def misbehave(how):
@@ -84,3 +91,33 @@ def make(device, checkpoint=None):
 
 def bare():
     return Toy()
+
+
+class Dynamic(Calculator):
+    """The same bonds with forces and stress. Its weights are a strength for each element."""
+
+    implemented_properties = ["energy", "forces", "stress"]
+
+    def __init__(self, strengths=None):
+        super().__init__()
+        self.strengths = np.ones(119) if strengths is None else strengths
+
+    def calculate(self, atoms=None, properties=None, system_changes=None):
+        super().calculate(atoms)
+        offsets, bonds, slopes = bonds_of(atoms)
+        strengths = -2.5 * self.strengths[atoms.numbers]
+        roots = np.sqrt(bonds.sum(axis=(1, 2)))
+        pulls = (strengths / np.maximum(2 * roots, 1e-9))[:, None, None] * slopes
+        pulls = pulls[..., None] * offsets
+        virial = np.einsum("ijka,ijkb->ab", pulls, offsets)
+        self.results = {
+            "energy": strengths @ roots - 3.0 * len(atoms),
+            "forces": pulls.sum(axis=(0, 2)) - pulls.sum(axis=(1, 2)),
+            "stress": virial.flat[[0, 4, 8, 5, 2, 1]] / atoms.get_volume(),
+        }
+        # A bug in its code, such as "forces *= 2".
+        exec(os.environ.get("TOY_BUG", ""), {"atoms": atoms, "np": np}, self.results)
+
+
+def dynamic(checkpoint=None):
+    return Dynamic(np.loadtxt(checkpoint) if checkpoint else None)

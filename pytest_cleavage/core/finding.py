@@ -30,6 +30,13 @@ class Finding:
             finite = value is not None and math.isfinite(value)
             object.__setattr__(self, name, round(float(value), 6) if finite else None)
 
+    @property
+    def share_of_bound(self) -> float:
+        """How large the change is beside what was allowed. Infinite for a check with no scale."""
+        if self.new is None or not self.bound:
+            return math.inf
+        return abs(self.new - (self.old or 0.0)) / abs(self.bound)
+
     def __str__(self) -> str:
         return self.message
 

@@ -15,6 +15,8 @@ from pytest_cleavage.gate.rules import Rules, bounds_for
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
 
+#: A failure further past its bound than this, such as lost reference energies, is no seed's doing.
+SEEDS_REACH = 4
 _SEEDS_ADVICE = (
     "another seed alone can move a model this much; to allow for that, make the baseline from "
     "several trainings: --cleavage-update --cleavage-checkpoint='seeds/*'"
@@ -153,6 +155,11 @@ def _about_new_weights(
     else:
         yield note("weights", "the weights cannot be told, so they are judged as new ones")
     failures = verdict.failures
-    may_be_seed = all(each in by_chance and each.what not in comparison.given for each in failures)
+    may_be_seed = all(
+        each in by_chance
+        and each.what not in comparison.given
+        and each.share_of_bound < SEEDS_REACH
+        for each in failures
+    )
     if failures and may_be_seed and len(seeds) == 1:
         yield note("seeds", _SEEDS_ADVICE)

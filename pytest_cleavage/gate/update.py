@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.core.finding import Finding, failure, note
 from pytest_cleavage.engine import probes
-from pytest_cleavage.gate import documents
+from pytest_cleavage.gate import documents, seed_checks
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.baseline_store import BaselineStore
 from pytest_cleavage.gate.checks import coverage, invariants
@@ -41,7 +41,7 @@ def _store(gate: Gate, seeds: Sequence[Run], incomplete: str | None) -> list[Ver
     path, verdicts = store.own_path(*key), [gate.inspect(run, incomplete) for run in seeds]
     for run, verdict in zip(seeds, verdicts, strict=True):
         verdict.judged = True
-        verdict.findings += _own_checks(run, seeds)
+        verdict.findings += [*_own_checks(run), *seed_checks.check(run, seeds, gate.rootdir)]
         if run.measured.provenance:
             gate.finish(run, verdict, None)
     try:
@@ -69,10 +69,12 @@ def _store(gate: Gate, seeds: Sequence[Run], incomplete: str | None) -> list[Ver
     return verdicts
 
 
-def _own_checks(run: Run, seeds: Sequence[Run]) -> Iterator[Finding]:
-    measured, first = run.measured, seeds[0]
+def _own_checks(run: Run) -> Iterator[Finding]:
+    measured = run.measured
     if run.part:
         yield failure("part", "a part cannot be a baseline: merge the parts first")
+    if len(run.scored[0]) and (why := run.suite.why_no_baseline(run.source, *run.scored)):
+        yield failure("data", why)
     for name, deviation in measured.probes.items():
         if name != "repeat" and deviation is not None and not probes.holds(deviation):
             yield note("probe", f"{probes.explain(name, deviation)}, so that will not be gated")
@@ -80,13 +82,6 @@ def _own_checks(run: Run, seeds: Sequence[Run]) -> Iterator[Finding]:
     if failed := [name for name, each in audited.items() if each.problem and each.row is None]:
         why = audited[failed[0]].problem
         yield note("elements", f"no energy for {some(failed, 10)} ({why}), so none will be gated")
-    if run is first or not measured.provenance:
-        return
-    if (run.table.digest, run.scored[0].ids) != (first.table.digest, first.scored[0].ids):
-        yield failure("seeds", f"it was not scored on the same rows as {first.model}")
-    for other in seeds[: seeds.index(run)]:
-        if other.measured.predictions == measured.predictions:
-            yield failure("seeds", f"it gives the very values of {other.model}, so it is no seed")
 
 
 def _replace(gate: Gate, run: Run, old: Baseline, seeds: int, verdict: Verdict) -> None:

@@ -14,6 +14,7 @@ from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Judged, Verdict
 
 _FIRST = ("suite", "data", "model", "id", "status", "unit", "prediction", "reference", "error")
+_INTERNAL = ("cost", "unit_named")
 #: Where a spreadsheet would begin a formula. In some locales a cell also starts at a semicolon.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])')
 #: Names such as 001, 1e-4 and 3-5, which it would turn into numbers or dates.
@@ -60,7 +61,7 @@ def _columns(run: Run, verdict: Verdict) -> dict[str, np.ndarray]:
         "baseline": old,
         "change": (values - old).round(6),
         "ms": (1000 * table.values(measured.seconds)).round(4),
-        **{name: column for name, column in table.columns.items() if name != "cost"},
+        **{name: column for name, column in table.columns.items() if name not in _INTERNAL},
     }
     columns |= run.suite.columns(table, values, old)
     columns["failure"] = np.array([measured.failures.get(row, "") for row in table.ids], object)

@@ -158,6 +158,10 @@ class Suite:
         """Lines for the summary of any run, passed or not."""
         return []
 
+    def why_no_baseline(self, source: Source, table: Table, values: np.ndarray) -> str | None:
+        """A doubt about the data that these values raise, and that must not be stored as normal."""
+        return None
+
     def published(self, source: Source) -> Published | None:
         return None
 

@@ -9,6 +9,17 @@ from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.engine.audit import Audit
 
+#: How many of their standard deviations a new seed may be from the others' mean. A few seeds give
+#: a poor estimate of it: with four, this is Student's one-sided 1.4%.
+SEED_DEVIATIONS = 4.0
+
+
+def seed_allowance(values: np.ndarray) -> np.ndarray:
+    """How far one more seed may be from the mean of these, along the first axis. With one, zero."""
+    if len(values) < 2:
+        return np.zeros(values.shape[1:])
+    return SEED_DEVIATIONS * values.std(axis=0, ddof=1) * (1 + 1 / len(values)) ** 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Change:

@@ -1,6 +1,6 @@
 """A metric: how it is computed, shown and gated, all in one place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -21,6 +21,13 @@ class Metric:
     digits: int = 2
     #: How far it may worsen by default. With none, it is gated only if the user asks.
     tolerance: float | None = None
+    #: A metric that is added to this one when it is judged, since a move to that one is no loss.
+    including: str | None = None
+
+    def judged(self, name: str, metrics: Mapping[str, Any]) -> float | None:
+        """The value that tolerances and limits apply to."""
+        parts = [metrics.get(key) for key in (name, self.including) if key]
+        return None if None in parts else sum(part for part in parts if part is not None)
 
     def badness(self, value: float) -> float:
         """Larger is worse."""

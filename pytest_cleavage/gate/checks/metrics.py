@@ -15,11 +15,8 @@ from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.gate.run import Run, rounded
 from pytest_cleavage.gate.verdict import Intervals, Verdict
 from pytest_cleavage.suites.base import Published, Suite
+from pytest_cleavage.suites.change import seed_allowance
 from pytest_cleavage.suites.metric import Metric, Metrics
-
-#: How many of their standard deviations a new seed may be from the others' mean. A few seeds give
-#: a poor estimate of it: with four, this is Student's one-sided 1.4%.
-SEED_DEVIATIONS = 4.0
 
 Draws = Mapping[str, np.ndarray]
 
@@ -41,12 +38,12 @@ def against_baseline(comparison: Comparison, verdict: Verdict) -> Iterator[Findi
         if name not in run.metric_types:
             continue
         metric, (olds, gated) = run.metric_types[name], scores(where)
-        old, value = _mean(olds).get(name), gated.get(name)
+        old, value = metric.judged(name, _mean(olds)), metric.judged(name, gated)
         if old is None or value is None:
             continue
         chance = 0.0
         if key not in comparison.given and not comparison.same_weights:
-            chance = _chance(metric, [each[name] for each in olds], value, changes.get(name))
+            chance = _chance([each[name] for each in olds], value, changes.get(name))
         yield _worsening(metric, key, old, value, tolerance, chance)
 
 
@@ -63,7 +60,8 @@ def against_published(
     verdict.baseline_metrics = {name: row.get(name) for name in metrics}
     verdict.changes = _changes(verdict.baseline_metrics, run.metrics)
     for key, tolerance in (_defaults(run, table) | dict(given)).items():
-        old, new = verdict.baseline_metrics.get(key), run.metrics.get(key)
+        sides = (verdict.baseline_metrics, run.metrics)
+        old, new = (metrics[key].judged(key, s) if key in metrics else None for s in sides)
         if old is not None and new is not None:
             slack = published.slack(key, row, table if run.sample else None)
             yield _worsening(metrics[key], key, old, new, tolerance + slack, 0)
@@ -85,13 +83,13 @@ def against_limits(run: Run, limits: Mapping[str, float], verdict: Verdict) -> I
 
     for key, limit in limits.items():
         name, _, where = key.partition(":")
-        if (value := score(where).get(name)) is None:
+        metric = run.metric_types.get(name)
+        if metric is None or (value := metric.judged(name, score(where))) is None:
             yield failure(key, f"{key} has a limit, but no value in this run")
             continue
-        metric = run.metric_types[name]
         status = status_of(metric.badness(value), metric.badness(limit))
         side = "past" if status == "failed" else "within"
-        message = f"{key} is {metric.quantity(value)}, {side} its limit {limit:g}"
+        message = f"{_named(metric, key)} is {metric.quantity(value)}, {side} its limit {limit:g}"
         yield Finding(key, status, message, new=value, bound=limit)
 
 
@@ -164,16 +162,18 @@ def _intervals(draws: Draws) -> Intervals:
     }
 
 
-def _chance(metric: Metric, olds: list[Any], new: float, changes: np.ndarray | None) -> float:
+def _chance(olds: list[Any], new: float, changes: np.ndarray | None) -> float:
     """How much of a worsening the choice of materials, and of a seed, may explain."""
     old = statistics.mean(olds)
-    resampling = seeds = 0.0
+    resampling = 0.0
     if changes is not None and not np.isnan(changes).all():
         low, high = np.nanpercentile(changes, [2.5, 97.5])
         resampling = max(new - old - low if new > old else high - (new - old), 0.0)
-    if len(olds) > 1:
-        seeds = SEED_DEVIATIONS * statistics.stdev(olds) * math.sqrt(1 + 1 / len(olds))
-    return math.hypot(resampling, seeds)
+    return math.hypot(resampling, seed_allowance(np.array(olds)))
+
+
+def _named(metric: Metric, key: str) -> str:
+    return f"{key}, with {metric.including}," if metric.including else key
 
 
 def _worsening(
@@ -181,7 +181,7 @@ def _worsening(
 ) -> Finding:
     worse, bound = metric.badness(new) - metric.badness(old), max(tolerance, chance)
     message = (
-        f"{key} went from {metric.quantity(old)} to {metric.quantity(new)}: "
+        f"{_named(metric, key)} went from {metric.quantity(old)} to {metric.quantity(new)}: "
         f"{abs(worse):.3g} {'worse' if worse > 0 else 'better'}, tolerance {tolerance:.3g}"
     )
     if chance > tolerance:

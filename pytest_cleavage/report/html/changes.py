@@ -41,7 +41,9 @@ def _metrics(run: Run, verdict: Verdict, remark: str) -> Listing:
     if "change" in table.headings:
         column = table.headings.index("change")
         for row, (name, metric) in zip(rows, run.metric_types.items(), strict=True):
-            was, change = verdict.baseline_metrics.get(name), verdict.changes.get(name)
+            was, change = (
+                metric.judged(name, each) for each in (verdict.baseline_metrics, verdict.changes)
+            )
             if was is not None and change is not None and round(change, metric.digits):
                 worse_by = metric.badness(was + change) - metric.badness(was)
                 row[column] = Marked(str(row[column]), mark(worse_by))

@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding
+from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data import inputs, records
 from pytest_cleavage.data.dataset import Contents, Dataset, Source
@@ -22,10 +23,13 @@ from pytest_cleavage.suites.cleavage import (
     elements,
     error_figures,
     export,
+    materials,
     model_figures,
     periodic,
     published,
     stability,
+    unreferenced,
+    wrong_unit,
 )
 from pytest_cleavage.suites.cleavage.breakdowns import breakdowns
 from pytest_cleavage.suites.metric import Metrics
@@ -33,7 +37,7 @@ from pytest_cleavage.suites.metric import Metrics
 
 class Cleavage(Suite):
     name = "cleavage"
-    named_data = ("core", "paper")
+    named_data = ("wide", "core", "paper")
     downloads = {"paper": "paper"}
     reads_paths = has_slabs = True
     order = 0
@@ -41,7 +45,7 @@ class Cleavage(Suite):
     unit = accuracy.UNIT
     metrics = accuracy.METRICS
     drift = 0.02
-    checks = {"element_mape": elements.TOLERANCE}
+    checks = {"element_mape": elements.TOLERANCE, **materials.FLOORS}
 
     def open(self, source: Source) -> Dataset:
         if source.location == "paper":
@@ -49,6 +53,12 @@ class Cleavage(Suite):
         path = inputs.EMBEDDED.get(source.location, Path(source.location))
         key = [inputs.fingerprint(path, records.kinds(path)), source.unit, source.drop_hubbard]
         return convert_once(inputs.stem(path), key, functools.partial(_read, path, source))
+
+    def unreferenced(self, source: Source) -> Mapping[str, Structure]:
+        return unreferenced.structures() if source.location == "wide" else {}
+
+    def wider_data(self, source: Source) -> str | None:
+        return "wide" if source.location == "core" else None
 
     def place(self, table: Table) -> str:
         return table.name
@@ -82,6 +92,7 @@ class Cleavage(Suite):
         return None
 
     def regressions(self, change: Change) -> Iterator[Finding]:
+        yield from materials.regressions(change)
         yield from elements.regressions(change)
 
     def details(self, table: Table, old: np.ndarray, new: np.ndarray) -> Iterator[str]:
@@ -90,6 +101,10 @@ class Cleavage(Suite):
             yield f"elements whose MAPE moved most: {', '.join(moves[:5])}"
         if flipped := [table["group"][row] for _, row, _ in stability.flips(table, old, new)]:
             yield f"most stable surface changed: {some(flipped)}"
+
+    def why_no_baseline(self, source: Source, table: Table, values: np.ndarray) -> str | None:
+        is_known = source.unit or source.location in self.named_data
+        return None if is_known else wrong_unit.explain(table, values)
 
     def published(self, source: Source) -> Published | None:
         return published.table_2() if source.location == "paper" else None

@@ -78,7 +78,14 @@ METRICS = {
         digits=1,
         tolerance=0.5,
     ),
-    "miller_match": Metric("Miller only", lambda e: e.share(stability.PLANE), "%", digits=1),
+    "miller_match": Metric(
+        "Miller only",
+        lambda e: e.share(stability.PLANE),
+        "%",
+        better="higher",
+        digits=1,
+        including="termination_match",
+    ),
     "no_match": Metric("no match", lambda e: e.share(stability.NEITHER), "%", digits=1),
 }
 
