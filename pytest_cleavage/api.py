@@ -125,9 +125,8 @@ def evaluate(
     if is_named and name:
         raise CleavageError("`name` is for a calculator object: this model already has one.")
     if not is_named and not factories.is_model(model):
-        raise CleavageError(
-            f"{type(model).__name__} is not an ASE calculator, a model's name or module:factory."
-        )
+        given = f"The class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise CleavageError(f"{given} is not an ASE calculator, a model's name or module:factory.")
     if not is_named and (checkpoint or python or device):
         raise CleavageError("A calculator is already loaded: give no checkpoint, python or device.")
     root = project.find_root()

@@ -25,23 +25,31 @@ def mismatches(
 ) -> dict[str, float]:
     """For `forces` and `stress`, the mismatch with a central difference, as a fraction.
 
-    Each is taken away from equilibrium, along the way back to it, where the derivative is large.
-    One that the model does not give is left out.
+    Each is taken away from equilibrium, where the derivative is large. One that the model does not
+    give is left out.
     """
-    direction = np.random.RandomState(0).normal(size=slab.positions.shape)
+    rattle = np.random.RandomState(0).normal(size=slab.positions.shape)
 
-    def rattled(step: float) -> Structure:
-        return Structure(slab.numbers, slab.positions + (_RATTLE + step) * direction, slab.cell)
+    def displaced(by: np.ndarray | float) -> Structure:
+        return Structure(slab.numbers, slab.positions + _RATTLE * rattle + by, slab.cell)
 
     def strained(step: float) -> Structure:
         matrix = (1 - _COMPRESSION) * (np.eye(3) + step * _STRAIN)
         return Structure(bulk.numbers, bulk.positions @ matrix, bulk.cell @ matrix)
 
-    moved, squeezed = calculate(FORCES, [rattled(0), strained(0)])
+    moved, squeezed = calculate(FORCES, [displaced(0), strained(0)])
     found = {}
-    if moved.forces is not None:
-        terms = -np.array(moved.forces) * direction
-        found["forces"] = _mismatch(terms, rattled, _STEP, calculate, rounding)
+    if moved.forces is not None and np.isfinite(moved.forces).all():
+        forces = np.array(moved.forces)
+        # Against the forces, so that their terms cannot cancel. The rattle serves if they are zero.
+        direction = rattle / 3 - forces / (forces.std() + 1e-9)
+        found["forces"] = _mismatch(
+            -forces * direction,
+            lambda step: displaced(step * direction),
+            _STEP,
+            calculate,
+            rounding,
+        )
     if squeezed.stress is not None:
         terms = strained(0).volume * voigt_6_to_full_3x3_stress(squeezed.stress) * _STRAIN
         found["stress"] = _mismatch(terms, strained, _STRAIN_STEP, calculate, rounding)

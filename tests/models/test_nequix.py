@@ -17,6 +17,7 @@ def nequix(gate, model_python):
 def test_mptrj_weights_are_caught_under_the_omat24_baseline(nequix, shared):
     folder = shared("nequix")
     outcome = nequix(
+        "--cleavage-data=core",
         f"--cleavage-checkpoint=omat={folder}/nequix-omat-1.nqx",
         f"--cleavage-checkpoint=mp={folder}/nequix-mp-1.nqx",
     )

@@ -1,5 +1,6 @@
 """CHGNet and SevenNet, with the real weights that their wheels carry."""
 
+import functools
 import json
 import sys
 from contextlib import closing
@@ -18,6 +19,7 @@ from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import ModelSpec
 
+CORE = "--cleavage-data=core"
 pytestmark = pytest.mark.skipif(
     not (find_spec("chgnet") and find_spec("sevenn")), reason="needs chgnet and sevenn"
 )
@@ -28,21 +30,43 @@ def expected(shared):
     return json.loads(shared("expected.json").read_text())
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-@pytest.mark.parametrize("path", ["fast", "plain"])
-def test_chgnet_gives_the_plain_loops_numbers(gate, expected, path, workers):
+@pytest.fixture(scope="module")
+def plain_loops():
+    """Each family's cleavage energies on `core`, by a loop that uses nothing of this package."""
+
+    @functools.cache
+    def loop(family, checkpoint):
+        frames = [frame for pair in samples.pairs() for frame in pair]
+        return plain_loop.loop(
+            frames, plain_loop.through(plain_loop.calculator(family, checkpoint))
+        )
+
+    return loop
+
+
+@pytest.mark.parametrize(("path", "workers"), [("fast", "0"), ("fast", "2"), ("plain", "2")])
+def test_chgnet_gives_the_plain_loops_numbers(gate, plain_loops, path, workers):
     plain = ["--cleavage-plain"] if path == "plain" else []
-    done = gate("--cleavage-model=chgnet", "-n", workers, *plain)
+    done = gate("--cleavage-model=chgnet", CORE, "-n", workers, *plain)
     assert done.status == 0, done
     assert done.run["path"] == path
-    assert done.run["predictions"] == pytest.approx(
-        expected["core"]["chgnet"]["predictions"], abs=0.02
-    )
-    assert done.run["metrics"] == pytest.approx(expected["core"]["chgnet"]["metrics"], abs=0.01)
+    assert done.run["predictions"] == pytest.approx(plain_loops("chgnet", "0.3.0"), abs=0.02)
+
+
+def test_the_default_command_passes_with_sevennet_and_gives_the_plain_loops_numbers(
+    gate, plain_loops
+):
+    done = gate("--cleavage-model=chgnet,7net-0", "-n2")
+    assert done.status == 0, done
+    assert [(run["data"], run["path"]) for run in done.runs] == [("wide", "fast")] * 2
+    assert "94 of the model's 94 elements" in done.text
+    assert "89 of the model's 89 elements" in done.text
+    found, wanted = done.runs[1]["predictions"], plain_loops("sevennet", "7net-0")
+    assert {row: found[row] for row in wanted} == pytest.approx(wanted, abs=0.02)
 
 
 @pytest.mark.parametrize("data", ["core", "paper-sample"])
-def test_three_models_give_the_plain_loops_numbers(gate, expected, shared, data):
+def test_three_models_give_the_stored_numbers_of_an_independent_loop(gate, expected, shared, data):
     location = "core" if data == "core" else shared("paper-sample/paper-sample.json")
     done = gate(
         "--cleavage-model=CHGNet,SevenNet-0,7net-l3i5", f"--cleavage-data={location}", "-n2"
@@ -57,9 +81,9 @@ def test_three_models_give_the_plain_loops_numbers(gate, expected, shared, data)
 
 
 def test_against_another_models_baseline(gate):
-    done = gate("--cleavage-model=chgnet,7net-l3i5,7net-0", "--cleavage-against=SevenNet-0", "-n2")
+    done = gate("--cleavage-model=chgnet,7net-0", CORE, "--cleavage-against=SevenNet-0", "-n2")
     failed = {run["model"]: [p.split()[0] for p in run["problems"]] for run in done.runs}
-    assert failed == {"chgnet": ["mape", "mae"], "7net-l3i5": ["mae"], "7net-0": []}
+    assert (failed["chgnet"][:2], failed["7net-0"]) == (["mape", "mae"], [])
     assert done.status == 1
     assert "mape went from 14.29% to 33.7" in done.text
     assert "baseline pytest_cleavage/baselines/cleavage/core/7net-0.json" in done.text
@@ -67,7 +91,7 @@ def test_against_another_models_baseline(gate):
 
 def test_checkpoints_are_ranked_against_the_models_baseline(gate):
     weights = Path(find_spec("chgnet").origin).parent / "pretrained"
-    done = gate("--cleavage-model=chgnet", f"--cleavage-checkpoint={weights}/0.*/*.pth.tar")
+    done = gate("--cleavage-model=chgnet", CORE, f"--cleavage-checkpoint={weights}/0.*/*.pth.tar")
     runs = {run["model"][:12]: run for run in done.runs}
     assert runs["chgnet_0.3.0"]["passed"]
     assert runs["chgnet_0.2.0"]["baseline"] == runs["chgnet_0.3.0"]["baseline"]
@@ -108,7 +132,7 @@ def test_a_factory_gets_its_familys_fast_path_but_a_subclass_does_not(gate, pyte
         """
     )
     models = "--cleavage-model=mine:exact,mine:Subclass"
-    done = gate(models, "--cleavage-against=chgnet", "--cleavage-sample=2", "-n2")
+    done = gate(models, CORE, "--cleavage-against=chgnet", "--cleavage-sample=2", "-n2")
     assert done.status == 0, done
     assert [run["path"] for run in done.runs] == ["fast", "plain"]
 

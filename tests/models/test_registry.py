@@ -64,7 +64,7 @@ def test_the_docs_list_every_model_with_its_checkpoint():
     rows = dict(re.findall(r"^\| `(\S+)` \|(.*\| float\d\d \|.*)", page, re.M))
     for name, spec in MODELS.items():
         assert spec.checkpoint in rows[name]
-        shipped = (ROOT / f"baselines/cleavage/core/{name}.json").exists()
+        shipped = (ROOT / f"baselines/cleavage/wide/{name}.json").exists()
         assert rows[name].endswith("| real |") == shipped, name
 
 

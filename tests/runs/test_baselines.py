@@ -23,14 +23,14 @@ elements = {}
 def test_with_no_baseline_the_gate_fails_and_accept_adopts_the_run(gate, command):
     done = gate("--cleavage-model=toys:make")
     assert done.status == 1
-    assert "there is no baseline baselines/cleavage/core/toys.make.json" in done.text
+    assert "there is no baseline baselines/cleavage/wide/toys.make.json" in done.text
     assert f"{done.run['metrics']['mape']:.2f}" in done.text
     Path("toys.py").rename("away")
     assert command("accept").status == 0
     Path("away").rename("toys.py")
     again = gate("--cleavage-model=toys.py:make", "-n2")
     assert again.status == 0
-    assert "PASSED toys.make (plain path, cpu), baseline baselines/cleavage/core/toys" in again.text
+    assert "PASSED toys.make (plain path, cpu), baseline baselines/cleavage/wide/toys" in again.text
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
@@ -75,7 +75,7 @@ def test_changed_data_fails(gate, pytester):
 
 def test_a_named_folder_has_no_fall_back(toy, pytester):
     done = toy("--cleavage-baselines=elsewhere")
-    assert "there is no baseline elsewhere/cleavage/core/toys.make.json" in done.text
+    assert "there is no baseline elsewhere/cleavage/wide/toys.make.json" in done.text
 
 
 def test_against_a_results_file(toy):
@@ -187,8 +187,9 @@ def test_a_full_disk_leaves_the_old_baseline_whole(toy):
     assert list(toy.baseline.parent.iterdir()) == [toy.baseline]
 
 
-def test_the_shipped_baselines_are_whole_and_for_todays_core():
+def test_the_shipped_baselines_are_whole_and_for_todays_data():
     shipped = {path: Baseline.read(path) for path in SHIPPED.glob("*/*/*.json")}
-    digests = {baseline.digest for baseline in shipped.values() if baseline.data == "core"}
-    assert digests == {samples.open_set().table.digest}
+    for data in ("core", "wide"):
+        digests = {baseline.digest for baseline in shipped.values() if baseline.data == data}
+        assert digests == {samples.open_set(data).table.digest}
     assert all(path.stem == baseline.model for path, baseline in shipped.items())

@@ -86,7 +86,7 @@ def test_results_on_other_data_do_not_pass(sound):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda _: evaluate(toys.Toy), "type is not an ASE calculator"),
+        (lambda _: evaluate(toys.Toy), "The class Toy is not an ASE calculator"),
         (lambda _: evaluate(bulk("Al")), "Atoms is not an ASE calculator"),
         (lambda _: evaluate("chgnt"), "Did you mean chgnet"),
         (lambda _: evaluate(toys.Toy(), suite="hubbard"), "several suites"),

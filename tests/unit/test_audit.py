@@ -1,0 +1,60 @@
+"""The audit's subset, the default set, and the check of gradients."""
+
+import numpy as np
+import pytest
+import samples
+import toys
+from ase.data import chemical_symbols
+
+from pytest_cleavage import evaluate, suites
+from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.engine import audit, audit_subset
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return samples.open_set("wide")
+
+
+def elements(items):
+    return set().union(*(item.structure.elements for item in items))
+
+
+def test_wide_holds_core_and_every_element_up_to_plutonium(wide):
+    core, table = samples.open_set("core").table, wide.table
+    references = dict(zip(table.ids, table["reference"], strict=True))
+    assert core.values(references).tolist() == core["reference"].tolist()
+    assert len(set(table["crystal_system"])) == 7
+    extra = suites.get("cleavage").unreferenced(Source("wide"))
+    assert elements(audit.items(wide, extra, None)) == set(chemical_symbols[1:95])
+    for row in np.flatnonzero(wide.has_forces):
+        assert abs(wide.reference_forces(row).mean(axis=0)).max() <= 0.01
+
+
+def test_wide_keeps_the_energies_that_it_was_made_from(wide, shared):
+    source = samples.open_set(shared("wide/wide.extxyz")).table
+    references = dict(zip(wide.table.ids, wide.table["reference"], strict=True))
+    assert source.values(references).tolist() == source["reference"].tolist()
+
+
+def test_the_subset_is_small_and_holds_the_extremes(wide):
+    chosen = audit_subset.choose(wide, None)
+    sizes = wide.stored.sizes[[each.place for each in chosen]]
+    assert len(chosen) <= 64 + 8
+    assert (sizes.min(), sizes.max()) == (wide.stored.sizes.min(), wide.stored.sizes.max())
+
+
+@pytest.mark.parametrize("known", [{"Al", "Ni"}, {"Cu"}, {"Li", "F", "O", "Mg"}])
+def test_a_model_of_a_few_elements_is_audited_on_all_of_them(wide, known):
+    assert elements(audit.items(wide, {}, frozenset(known))) == known
+    assert audit.items(wide, {}, frozenset({"Pu"})) == []
+
+
+@pytest.mark.parametrize(
+    ("bug", "forces", "stress"),
+    [("", 0, 0), ("forces *= 0", 1, 0), ("forces *= 0.9", 0.1, 0), ("stress *= -1", 0, 2)],
+)
+def test_gradients(monkeypatch, bug, forces, stress):
+    monkeypatch.setenv("TOY_BUG", bug)
+    found = evaluate(toys.Dynamic(), data="core", sample=1)._run.measured.audit.gradients
+    assert found == pytest.approx({"forces": forces, "stress": stress}, rel=0.5, abs=0.002)
