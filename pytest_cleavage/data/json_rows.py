@@ -11,7 +11,7 @@ from typing import IO, Any
 from pytest_cleavage.core.errors import CleavageError
 
 _CHUNK = 1 << 22
-_LARGEST_VALUE = 1 << 26
+_LARGEST_VALUE = 1 << 25
 _VISIBLE = re.compile(r"\S")
 
 
@@ -74,9 +74,13 @@ class _Scanner:
                 raise self.error("it is nested too deeply") from None
             except json.JSONDecodeError as error:
                 offset = error.pos - self._at
-                if len(self._buffer) - self._at > _LARGEST_VALUE or not self._refill():
+                too_long = len(self._buffer) - self._at > _LARGEST_VALUE
+                if too_long or not self._refill():
                     self._at += offset
-                    raise self.error(error.msg) from None
+                    hint = f", or a row has over {_LARGEST_VALUE >> 20} MiB" if too_long else ""
+                    raise self.error(error.msg + hint) from None
+            except ValueError:
+                raise self.error("a number has thousands of digits") from None
 
     def error(self, cause: str) -> CleavageError:
         line = self._lines_before + self._buffer.count("\n", 0, self._at) + 1
