@@ -11,7 +11,12 @@ from ase.data import atomic_numbers
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.records import MOST_ATOMS
-from pytest_cleavage.data.xyz import Frame
+from pytest_cleavage.data.xyz import Frame, to_float
+
+#: The errors of a value that does not have the shape asked for.
+_MALFORMED = (LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError)
+#: Python's parser needs hundreds of bytes for each character.
+_LONGEST_REPR = 2_000_000
 
 
 def is_missing(value: Any) -> bool:
@@ -22,7 +27,7 @@ def number(value: Any, what: str) -> float:
     if is_missing(value):
         raise ValueError(f"the {what} is missing")
     try:
-        result = float(str(value).replace("\N{MINUS SIGN}", "-"))
+        result = to_float(str(value).replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         hint = " (write it with a decimal point)" if "," in str(value) else ""
         raise ValueError(f"the {what} {str(value)[:40]!r} is not a number{hint}") from None
@@ -36,6 +41,13 @@ def whole(value: Any, what: str) -> int:
     if not result.is_integer():
         raise ValueError(f"the {what} {value!r} is not a whole number")
     return int(result)
+
+
+def flag(value: Any, what: str) -> bool:
+    text = "f" if is_missing(value) else str(value).strip().lower().removesuffix(".0")
+    if text not in ("t", "true", "yes", "1", "f", "false", "no", "0"):
+        raise ValueError(f"`{what}` is {text[:40]!r}, not true or false")
+    return text[0] in "ty1"
 
 
 def miller(value: Any) -> tuple[int, ...]:
@@ -67,22 +79,23 @@ def structure(value: Any, what: str) -> tuple[Structure, list[bool]]:
             made, pbc = _from_pymatgen(_literal(value) if isinstance(value, str) else value)
         if not (np.isfinite(made.positions).all() and np.isfinite(made.cell).all()):
             raise ValueError("a coordinate is not finite")
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise ValueError(f"the {what} cannot be read: {error}") from None
-    except (LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError):
+    except _MALFORMED:
         raise ValueError(f"the {what} is not a whole pymatgen structure") from None
     return made, pbc
 
 
 def forces(value: Any, atoms: int) -> np.ndarray | None:
     """Reference forces in eV/Å, from a frame, a nested list, or the text of one."""
-    if isinstance(value, Frame):
-        value = value.vectors("ref_forces")
-    if not isinstance(value, list) and is_missing(value):
-        return None
     try:
-        array = np.array(_literal(value) if isinstance(value, str) else value, dtype=float)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        if isinstance(value, Frame):
+            value = value.vectors("ref_forces")
+        if not isinstance(value, list | np.ndarray) and is_missing(value):
+            return None
+        listed = _literal(value.replace("nan", "NaN")) if isinstance(value, str) else value
+        array = np.array(listed, dtype=float)
+    except (ValueError, OverflowError, *_MALFORMED):
         raise ValueError("ref_forces is not a list of three numbers for each atom") from None
     if array.shape != (atoms, 3):
         raise ValueError(f"ref_forces needs three numbers for each of the slab's {atoms} atoms")
@@ -103,6 +116,8 @@ def _literal(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
+        if len(text) > _LONGEST_REPR:
+            raise
         return ast.literal_eval(text.strip())
 
 

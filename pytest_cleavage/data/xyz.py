@@ -11,15 +11,34 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from ase.data import atomic_numbers
+from ase.data import atomic_numbers, chemical_symbols
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
 
+#: In characters. A million atoms with forces take half of this.
+LARGEST_FRAME = 256 << 20
+_LINES_AT_ONCE = 32
+
+# No part can run on past the start of another like it, so the time is linear in the line's length.
+_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_ARRAY = r"\[[^\[\]]*(?:\[[^\[\]]*\][^\[\]]*)*\]|\{[^{}]*\}|\([^()]*\)"
 #: One `key=value` of a comment line. The groups are the key, and the value with its quotes.
-PAIR = re.compile(
-    r"""([^\s="']+)\s*=\s*("(?:[^"\\]|\\.)*"|'[^']*'|\[\[.*?\]\]|\[[^\]]*\]|\{[^}]*\}|\([^)]*\)|\S*)"""
-)
+PAIR = re.compile(rf"""(?<![^\s="'])([^\s="']+)"?\s*=\s*({_QUOTED}|'[^']*'|{_ARRAY}|\S*)""")
+_FIELD = re.compile(rf"{_QUOTED}|\S+")
+_FORTRAN_EXPONENT = re.compile(r"(?<=[0-9.])[dD](?=[-+]?[0-9])")
+
+
+def to_float(text: str) -> float:
+    """A number, whose exponent may be Fortran's: 1.5D+01. Raises ValueError."""
+    return float(_FORTRAN_EXPONENT.sub("e", text))
+
+
+def _floats(rows: list[list[str]]) -> np.ndarray:
+    try:
+        return np.array(rows, dtype=float)
+    except ValueError:
+        return np.array([[to_float(text) for text in row] for row in rows])
 
 
 @dataclass(frozen=True)
@@ -44,24 +63,30 @@ class Frame:
         values = re.findall(r"[^\s,\[\]{}]+", self.info.get("lattice", ""))
         if len(values) != 9:
             raise ValueError('it has no Lattice="..." with nine numbers')
-        return np.array(values, dtype=float).reshape(3, 3)
+        return _floats([values]).reshape(3, 3)
 
     def numbers(self) -> np.ndarray:
+        names = self._layout[::3]
+        if "z" in names and "species" not in names:
+            numbers = [int(field[0]) for field in self._column("z", 1)]
+            if wrong := [number for number in numbers if not 0 < number < len(chemical_symbols)]:
+                raise ValueError(f"{wrong[0]} is not an atomic number")
+            return np.array(numbers, np.uint8)
         try:
-            symbols = [field[0] for field in self._column("species", 1)]
+            symbols = [field[0].strip('"') for field in self._column("species", 1)]
             return np.array([atomic_numbers[s.capitalize()] for s in symbols], np.uint8)
         except KeyError as error:
             raise ValueError(f"{error} is not an element") from None
 
     def structure(self) -> Structure:
         """Raises ValueError with the cause."""
-        return Structure(self.numbers(), np.array(self._column("pos", 3), dtype=float), self.cell())
+        return Structure(self.numbers(), _floats(self._column("pos", 3)), self.cell())
 
-    def vectors(self, name: str) -> list[list[str]] | None:
+    def vectors(self, name: str) -> np.ndarray | None:
         """A column of three numbers an atom, if the frame has it."""
-        return self._column(name, 3) if name in self._layout[::3] else None
+        return _floats(self._column(name, 3)) if name in self._layout[::3] else None
 
-    @property
+    @functools.cached_property
     def _layout(self) -> list[str]:
         return self.info.get("properties", "species:S:1:pos:R:3").lower().split(":")
 
@@ -70,7 +95,11 @@ class Frame:
         if name not in layout[::3]:
             raise ValueError(f"its Properties have no {name}")
         start = sum(map(int, layout[2::3][: layout[::3].index(name)]))
-        fields = [line.split(None, start + width)[start : start + width] for line in self.lines]
+        end = start + width
+        fields = [
+            (_FIELD.findall(line) if '"' in line else line.split(None, end))[start:end]
+            for line in self.lines
+        ]
         if any(len(field) < width for field in fields):
             raise ValueError(f"an atom's line has too few columns for {name}")
         return fields
@@ -83,14 +112,27 @@ def frames(name: str, text: Iterable[str], most_atoms: int) -> Iterator[Frame]:
         number += 1
         if not first.strip():
             continue
-        where = f"{name}, line {number}"
-        if not re.fullmatch(r"0*[1-9][0-9]{0,17}", first.strip()):
-            raise CleavageError(f"{where}: expected a count of atoms, not {first.strip()[:40]!r}.")
-        count = int(first)
+        where, digits = f"{name}, line {number}", first.strip()
+        count = int(digits) if len(digits) < 19 and digits.isdecimal() else 0
+        if not count:
+            raise CleavageError(f"{where}: expected a count of atoms, not {digits[:40]!r}.")
         if count > most_atoms:
             raise CleavageError(f"{where}: {count:,} atoms; the limit is {most_atoms:,}.")
-        body = list(itertools.islice(lines, count + 1))
+        body = _take(where, lines, count + 1)
         if len(body) <= count:
             raise CleavageError(f"{where}: the file ends inside this frame of {count} atoms.")
         number += count + 1
         yield Frame(where, body[0], body[1:])
+
+
+def _take(where: str, lines: Iterator[str], count: int) -> list[str]:
+    if count <= _LINES_AT_ONCE:
+        return list(itertools.islice(lines, count))
+    taken: list[str] = []
+    size = 0
+    while more := list(itertools.islice(lines, min(_LINES_AT_ONCE, count - len(taken)))):
+        taken += more
+        size += sum(map(len, more))
+        if size > LARGEST_FRAME:
+            raise CleavageError(f"{where}: this frame has over {LARGEST_FRAME >> 20} MiB.")
+    return taken
