@@ -59,6 +59,7 @@ def rows():
                 "miller": "m" + "".join(map(str, slab.info["miller"])),
                 "term": slab.info["term"],
                 "cleavage_energy_DFT": random.lognormal(-2.4, 0.45),
+                "checked": True,  # Of a million random references, a few look like slips.
                 "structure_slab": as_repr(slab, scale),
                 "structure_bulk": as_repr(bulk, scale),
             }

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from ase.geometry import complete_cell
+from ase.geometry import complete_cell, minkowski_reduce
 
 from pytest_cleavage.core.structure import Structure
 
 #: Å put between the images along an open axis: twice the longest cutoff in use.
 VACUUM = 25.0
+#: In Å, the bounds of a cell: on its vectors and coordinates, on the distance between an atom and
+#: its image, and on that between its faces. A model's neighbour list grows as the last two shrink.
+LONGEST, SHORTEST, THINNEST = 10_000.0, 1.0, 0.01
 #: The last space group of each system.
 CRYSTAL_SYSTEMS = {
     "triclinic": 2,
@@ -30,12 +33,38 @@ class Surface(NamedTuple):
 
 def surface(slab: Structure) -> Surface:
     """The faces are the planes of the two cell vectors across which the widest gap lies."""
-    inverse = np.linalg.inv(slab.cell)
-    heights = 1 / np.sqrt((inverse**2).sum(axis=0))
-    levels = np.sort(slab.positions @ inverse % 1, axis=0)
-    gaps = np.diff(levels, axis=0, append=levels[:1] + 1).max(axis=0) * heights
+    heights, gaps = _heights_and_gaps(slab)
     axis = 2 - int(gaps[::-1].round(6).argmax())
     return Surface(axis, slab.volume / heights[axis], float(heights[axis] - gaps[axis]))
+
+
+def widest_gaps(structure: Structure) -> list[float]:
+    """In Å, the widest empty layer across each of the three cell vectors, the widest first."""
+    return sorted(_heights_and_gaps(structure)[1].tolist(), reverse=True)
+
+
+def _heights_and_gaps(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
+    inverse = np.linalg.inv(structure.cell)
+    heights = 1 / np.sqrt((inverse**2).sum(axis=0))
+    levels = np.sort(structure.positions @ inverse % 1, axis=0)
+    inner = (levels[1:] - levels[:-1]).max(axis=0, initial=0)
+    return heights, np.maximum(inner, levels[0] + 1 - levels[-1]) * heights
+
+
+def check_cell(structure: Structure, what: str) -> None:
+    """Raise ValueError for a cell that no material has, and that a model could not get through."""
+    cell = structure.cell
+    if max(abs(cell).max(), abs(structure.positions).max()) > LONGEST:
+        raise ValueError(f"the {what} has a length of over {LONGEST:,.0f} Å")
+    if structure.volume < len(structure):
+        raise ValueError(f"the {what}'s cell has under 1 Å³ an atom; lengths must be in Å")
+    height = 1 / np.sqrt((np.linalg.inv(cell) ** 2).sum(axis=0).max())
+    if height < THINNEST:
+        raise ValueError(f"the {what}'s cell is only {height:.2g} Å thick")
+    if height < SHORTEST:  # No lattice vector is shorter than the least height.
+        apart = np.linalg.norm(minkowski_reduce(cell)[0], axis=1).min()
+        if apart < SHORTEST:
+            raise ValueError(f"the {what}'s atoms are {apart:.2g} Å from their own images")
 
 
 def in_vacuum(structure: Structure, pbc: Sequence[bool]) -> Structure:

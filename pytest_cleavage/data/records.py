@@ -8,9 +8,11 @@ from typing import IO, Any, NamedTuple
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data import inputs, xyz
+from pytest_cleavage.data.bounded import LONGEST_LINE
 from pytest_cleavage.data.json_rows import json_rows
 
 MOST_ATOMS = 5_000
+MOST_SLABS = 1_000_000
 
 #: Each field's spellings, in lower case. The first that a record has is used.
 FIELDS = {
@@ -24,7 +26,14 @@ FIELDS = {
     "bulk": ("structure_bulk", "bulk"),
     "forces": ("ref_forces",),
     "labelled_by": ("labelled_by",),
+    "slab_energy": ("dft_energy",),
+    "bulk_energy": ("bulk_dft_energy",),
+    "checked": ("checked",),
 }
+
+
+#: A row as its file has it: named values, or a slab's frame and its bulk's.
+_Rows = Iterator[tuple[str, dict[str, Any] | tuple[xyz.Frame, xyz.Frame]]]
 
 
 class Record(NamedTuple):
@@ -38,9 +47,28 @@ def kinds(path: Path) -> tuple[str, ...]:
 
 
 def records(path: Path) -> Iterator[Record]:
+    # Counting first costs little, and refuses in seconds what would take minutes to read.
+    if next(itertools.islice(_rows(path), MOST_SLABS, None), None):
+        raise CleavageError(f"{path} has more than the limit of {MOST_SLABS:,} slabs.")
+    for where, row in _rows(path):
+        yield Record(where, _fields(row) if isinstance(row, dict) else _frame_fields(*row))
+
+
+def _rows(path: Path) -> _Rows:
     for name, opened in inputs.texts(path, kinds(path)):
         with opened as text:
             yield from _READERS[inputs.kind(name)](name, text)
+
+
+def _frame_fields(slab: xyz.Frame, bulk: xyz.Frame) -> dict[str, Any]:
+    of_bulk = _fields(bulk.info)
+    return _fields(slab.info) | {
+        "slab": slab,
+        "bulk": bulk,
+        "forces": slab,
+        "bulk_energy": of_bulk.get("slab_energy"),
+        "bulk_reference": of_bulk.get("reference"),
+    }
 
 
 def _fields(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,15 +81,15 @@ def _fields(row: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _from_json(name: str, text: IO[str]) -> Iterator[Record]:
+def _from_json(name: str, text: IO[str]) -> _Rows:
     for number, row in enumerate(json_rows(name, text), 1):
         if not isinstance(row, dict):
             raise CleavageError(f"{name}, row {number}: expected an object with named fields.")
-        yield Record(f"{name}, row {number}", _fields(row))
+        yield f"{name}, row {number}", row
 
 
-def _from_csv(name: str, text: IO[str]) -> Iterator[Record]:
-    csv.field_size_limit(1 << 26)
+def _from_csv(name: str, text: IO[str]) -> _Rows:
+    csv.field_size_limit(2 * LONGEST_LINE)
     # Spreadsheets put titles above the header, and separate by what the locale says.
     above = 0
     for header in itertools.islice(text, 20):
@@ -85,21 +113,21 @@ def _from_csv(name: str, text: IO[str]) -> Iterator[Record]:
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise CleavageError(f"{where}: {len(cells)} cells under {len(names)} headings.")
             if any(cell.strip() for cell in cells):
-                yield Record(where, _fields(dict(zip(names, cells, strict=False))))
+                yield where, dict(zip(names, cells, strict=False))
     except csv.Error as error:
         raise CleavageError(f"{name}, line {above + 1 + reader.line_num}: {error}.") from error
 
 
-def _from_xyz(name: str, text: IO[str]) -> Iterator[Record]:
+def _from_xyz(name: str, text: IO[str]) -> _Rows:
     frames = xyz.frames(name, text, MOST_ATOMS)
     for slab in frames:
         bulk = next(frames, None)
         if bulk is None:
             raise CleavageError(f"{slab.where}: no bulk follows. Slabs and bulks come in turn.")
-        yield Record(slab.where, _fields(slab.info) | {"slab": slab, "bulk": bulk, "forces": slab})
+        yield slab.where, (slab, bulk)
 
 
-_READERS: dict[str, Callable[[str, IO[str]], Iterator[Record]]] = {
+_READERS: dict[str, Callable[[str, IO[str]], _Rows]] = {
     ".json": _from_json,
     ".csv": _from_csv,
     ".tsv": _from_csv,

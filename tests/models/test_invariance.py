@@ -103,7 +103,7 @@ def test_core_needs_one_bulk_for_each_material():
 def test_three_bulk_cells_with_no_vacuum_cost_nothing(model, tmp_path):
     bulk = ase.build.bulk("Cu")
     slab = bulk.repeat((1, 1, 3))
-    slab.info = {"mpid": "Cu", "miller": "111", "ref_cleavage_energy": 0.1}
+    slab.info = {"mpid": "Cu", "miller": "111", "ref_cleavage_energy": 0.1, "checked": True}
     dataset = samples.open_set(samples.write_xyz(tmp_path / "none.xyz", [(slab, bulk)]))
     for plain in (True, False):
         found = Engine(model, dataset, plain).evaluate([0]).predictions

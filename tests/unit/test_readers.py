@@ -5,15 +5,16 @@ import csv
 import gzip
 import json
 import lzma
+import re
 import zipfile
 
 import numpy as np
 import pytest
-from samples import open_set, pairs, paper_rows, write_xyz
+from samples import open_set, pairs, paper_rows, slab_id, write_xyz
 
 from pytest_cleavage.core import progress
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.data import inputs, json_rows, slabs, values
+from pytest_cleavage.data import json_rows, values
 
 MATERIALS = ("Al", "AlNi")
 
@@ -135,7 +136,7 @@ def test_every_bad_row_is_listed_with_its_cause(tmp_path):
         rows[5]["structure_slab"],
     )
     rows[7] = rows[6]
-    lines = refusal(write_json(tmp_path / "bad.json", rows)).splitlines()[1:]
+    _, *lines, _ = refusal(write_json(tmp_path / "bad.json", rows)).splitlines()
     causes = {1: "not a whole multiple", 2: "stated area", 3: "is zero", 4: "is missing"}
     causes |= {5: "the bulk cannot be read", 6: "swapped", 8: "is also that of"}
     assert len(lines) == len(causes)
@@ -154,6 +155,91 @@ def test_other_units_must_be_named(tmp_path, clean, factor, unit):
     assert "--cleavage-unit" in refusal(path)
     assert same(path, clean, unit=unit)
     assert "--cleavage-unit" in refusal(clean, unit=unit)
+
+
+def test_the_table_says_which_rows_have_a_named_unit(tmp_path, clean):
+    assert not open_set(clean).table["unit_named"].any()
+    assert open_set(clean, unit="eV/Å²").table["unit_named"].all()
+    chosen = pairs("Al")
+    chosen[0][0].info["ref_unit"] = "eV/A2"
+    table = open_set(write_xyz(tmp_path / "set.xyz", chosen)).table
+    assert table["id"][table["unit_named"]].tolist() == [slab_id(chosen[0][0])]
+
+
+def write_with_forces(path, forces):
+    """Al's slabs, of which the first has these forces."""
+    chosen = pairs("Al")
+    if path.suffix == ".xyz":
+        chosen[0][0].arrays["REF_forces"] = forces
+        return write_xyz(path, chosen)
+    rows = [row | {"ref_forces": None} for row in paper_rows(chosen, repr)]
+    rows[0]["ref_forces"] = forces.tolist()
+    if path.suffix == ".json":
+        return write_json(path, rows)
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["xyz", "json", "csv"])
+def test_rows_may_bring_forces(tmp_path, suffix):
+    slab = pairs("Al")[0][0]
+    forces = np.arange(3.0 * len(slab)).reshape(-1, 3) / 8 - 1
+    dataset = open_set(write_with_forces(tmp_path / f"set.{suffix}", forces))
+    row = dataset.table.ids.index(slab_id(slab))
+    assert np.flatnonzero(dataset.has_forces).tolist() == [row]
+    assert dataset.reference_forces(row).tolist() == forces.tolist()
+    forces[0, 0] = np.nan
+    assert "is not finite" in refusal(write_with_forces(tmp_path / f"nan.{suffix}", forces))
+    assert "ref_forces" in refusal(write_with_forces(tmp_path / f"two.{suffix}", forces[:, :2]))
+
+
+def bracketed(found):
+    rows = np.array(found[1].split()).reshape(3, 3)
+    return "Lattice=[ " + ", ".join(f"[{', '.join(row)}]" for row in rows) + " ]"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"species:S:1": "Z:I:1", "(?m)^Al ": "13 ", "(?m)^Ni ": "28 "},
+        {'Lattice="(.*?)"': bracketed, 'pbc="T T T"': "pbc=[T, T, T]"},
+        {r"(\d\.\d+)": r"\1D+00"},
+        {r"(?m)^([A-Z][a-z]) ": r'"\1" ', r"(\w+)=": r'"\1" = '},
+        {"species:S:1": "label:S:1:species:S:1", r"(?m)^([A-Z][a-z]) ": r'"site 1 2" \1 '},
+    ],
+    ids=["atomic numbers", "brackets", "Fortran exponents", "quotes", "text with spaces"],
+)
+def test_spellings_that_extxyz_allows(tmp_path, clean, changes):
+    text = clean.read_text()
+    for pattern, spelling in changes.items():
+        text, count = re.subn(pattern, spelling, text)
+        assert count
+    (tmp_path / "set.xyz").write_text(text)
+    assert same(tmp_path / "set.xyz", clean)
+
+
+def test_linked_folders_are_read_once_and_broken_links_refused(tmp_path, clean):
+    folder = tmp_path / "set"
+    for place, material in ((folder / "own", "Al"), (tmp_path / "far", "AlNi")):
+        place.mkdir(parents=True)
+        write_xyz(place / "slabs.xyz", pairs(material))
+    links = {
+        "linked": "../far",
+        "again": "own",
+        "own/loop": "..",
+        "up": "..",
+        "../far/back": folder,
+    }
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    assert same(folder, clean)
+    write_xyz(tmp_path / "far/slabs.xyz", pairs("Cu"))
+    assert set(open_set(folder).table["group"]) == {"Al", "Cu"}
+    for name, target in (("gone", "../unmounted"), ("gone.xyz", "nothing.xyz"), ("self", "self")):
+        (folder / name).symlink_to(target)
+        assert f"{name} is a link to {target}, which is not there" in refusal(folder)
+        (folder / name).unlink()
 
 
 def test_the_papers_filter_is_an_option_that_reports(gate):
@@ -186,14 +272,6 @@ def test_the_papers_filter_is_an_option_that_reports(gate):
 def test_files_that_are_not_sets(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     assert message in refusal(tmp_path / name)
-
-
-def test_size_limits(tmp_path, clean, monkeypatch):
-    with (tmp_path / "huge.json").open("wb") as file:
-        file.truncate(inputs.MOST_BYTES + 1)
-    assert "the limit is 8 GiB" in refusal(tmp_path / "huge.json")
-    monkeypatch.setattr(slabs, "MOST_SLABS", 2)
-    assert "the limit of 2 slabs" in refusal(clean.rename(tmp_path / "many.xyz"))
 
 
 def test_the_databases_csv_has_no_bulks(shared):

@@ -11,7 +11,7 @@ import numpy as np
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.files import SHIPPED
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.data import download
+from pytest_cleavage.data import download, units
 from pytest_cleavage.data.dataset import Contents
 from pytest_cleavage.suites.base import Published
 
@@ -47,7 +47,9 @@ def read() -> Contents:
     from pytest_cleavage.data.slabs import read_slabs  # Slow to import, and needed only once.
 
     path = download.fetch(REMOTE)
-    rows = read_slabs(path, None, drop_hubbard=True).rows
+    # Its checksum was right, so an odd row is the authors' own, and part of Table 2.
+    contents = read_slabs(path, units.EV, drop_hubbard=True, published=True)
+    rows = contents.rows
     reference = np.array([row.reference for row in rows])
     error = abs(reference - reference.mean())
     found = {
@@ -67,7 +69,7 @@ def read() -> Contents:
             f"baseline give {', '.join(wrong)}. Please report this. To run on it all the same, "
             "without Table 2, give its path to --cleavage-data."
         )
-    return Contents(rows)
+    return contents
 
 
 def _slack(metric: str, row: Mapping[str, Any], sample: Table | None) -> float:
