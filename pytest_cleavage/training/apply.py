@@ -1,21 +1,21 @@
 """Add per-metal shifts to the energies of the frames with U, and copy all else as it is."""
 
-import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.core.progress import progress_bar
-from pytest_cleavage.data import inputs, xyz
+from pytest_cleavage.data import inputs
 from pytest_cleavage.data.hubbard import U_METALS, has_u
-from pytest_cleavage.training import frames
+from pytest_cleavage.training import energies, frames
+from pytest_cleavage.training.copying import Change, Copier
 
 WANG = "wang"
 #: No shift is this large, in eV, unless it is in another unit.
 _MOST_SHIFT = 50
+_LONGEST_FILE = 1 << 20
 _EXAMPLE = '{"Fe": -2.1, "Ni": -2.4}'
 
 
@@ -31,10 +31,11 @@ def read_shifts(path: Path) -> dict[str, float]:
     if not path.exists():
         raise CleavageError(f"There is no file {path}. --shifts takes a JSON file, or {WANG}.")
     with inputs.open_text(path) as text:
-        try:
-            shifts = json.load(text, object_pairs_hook=_without_repeats)
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise CleavageError(f"{path} is not JSON such as {_EXAMPLE}: {error}.") from None
+        start = text.read(_LONGEST_FILE)
+    try:
+        shifts = json.loads(start, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise CleavageError(f"{path} is not JSON such as {_EXAMPLE}: {error}.") from None
     if isinstance(shifts, dict):
         shifts = shifts.get("shifts", shifts)
     if not isinstance(shifts, dict):
@@ -68,46 +69,33 @@ class Shifter:
     shifted_keys: set[str] = field(default_factory=set)
     #: Other keys of shifted frames that look like energies.
     left_keys: set[str] = field(default_factory=set)
+    other_files: list[str] = field(default_factory=list)
 
     def copy(self, source: Path, target: Path) -> None:
-        """Write the whole target, or nothing."""
-        if source.is_dir() or ".zip" in (source.suffix.lower(), target.suffix.lower()):
-            raise CleavageError("u-shift apply takes and writes one file, not a folder or a zip.")
-        opener = inputs.OPENERS.get(target.suffix.lower(), open)
-        # gzip's own default is several times slower, for 2% less.
-        level = {"compresslevel": 6} if target.suffix.lower() == ".gz" else {}
-        with (
-            files.replacing(target) as temporary,
-            opener(temporary, "wt", encoding="utf-8", newline="", **level) as text,
-        ):
-            text.writelines(self._texts(source))
+        with progress_bar(None, "Shifting frames") as bar:
+
+            def change(frame: frames.Frame) -> Change | None:
+                bar.update()
+                return self._change(frame)
+
+            Copier(change, self.other_files).copy(source, target)
 
     def summary(self) -> str:
         line = f"Shifted {self.frames_shifted:,} of {self.frames_read:,} frames"
-        if not self.frames_shifted:
-            return f"{line}: U applies to none."
-        line += f", in {' and '.join(sorted(self.shifted_keys))}."
+        keys = " and ".join(sorted(self.shifted_keys))
+        lines = [f"{line}, in {keys}." if keys else f"{line}: U applies to none."]
         if self.left_keys:
-            line += f"\nLeft as they were: {some(sorted(self.left_keys))}. See --energy-key."
-        return line
+            lines.append(f"Left as they were: {some(sorted(self.left_keys))}. See --energy-key.")
+        if self.other_files:
+            lines.append(f"Copied without being read: {some(self.other_files)}.")
+        return "\n".join(lines)
 
-    def _texts(self, source: Path) -> Iterator[str]:
-        with inputs.open_text(source) as text:
-            # The second copy keeps what a frame does not: its count as written, and blank lines.
-            parsed, raw = itertools.tee(text)
-            for frame in progress_bar(frames.parse(str(source), parsed), "Shifting frames"):
-                while not (count := next(raw)).strip():
-                    yield count
-                _, *atoms = itertools.islice(raw, len(frame.lines) + 1)
-                yield "".join([count, self._comment(frame), *atoms])
-            yield from raw
-
-    def _comment(self, frame: xyz.Frame) -> str:
+    def _change(self, frame: frames.Frame) -> Change | None:
         self.frames_read += 1
-        frames.refuse_shifted(frame)
+        energies.refuse_shifted(frame)
         composition = frames.composition(frame)
         if not has_u(composition):
-            return frame.comment
+            return None
         metals = [metal for metal in U_METALS if metal in composition]
         if lacking := [metal for metal in metals if metal not in self.shifts]:
             raise CleavageError(
@@ -116,23 +104,12 @@ class Shifter:
             )
         total = round(sum(composition[metal] * self.shifts[metal] for metal in metals), 10)
         named = self.named_keys or [""]
-        keys = {frames.energy_key(frame, key, "--energy-key") for key in named}
+        keys = {energies.choose_key(frame, key, "--energy-key") for key in named}
         self.frames_shifted += 1
         self.shifted_keys |= keys
-        self.left_keys.update(key for key in frame.info if "energy" in key and key not in keys)
-        return _shifted(frame, keys, total)
-
-
-def _shifted(frame: xyz.Frame, keys: set[str], total: float) -> str:
-    comment = frame.comment
-    pairs = [pair for pair in xyz.PAIR.finditer(comment) if pair[1].lower() in keys]
-    if len(pairs) > len(keys):
-        raise CleavageError(f"{frame.where}: the frame gives {' or '.join(sorted(keys))} twice.")
-    mark = f" {frames.MARK}={float(total)!r}"
-    for pair in reversed(pairs):
-        key = pair[1].lower()
-        energy = round(frames.raw_energy(frame, key) + total, 10)
-        value = pair[2].replace(frame.info[key], repr(energy))
-        comment = comment[: pair.start(2)] + value + mark + comment[pair.end(2) :]
-        mark = ""
-    return comment
+        self.left_keys |= {
+            key for key in frame.info if "energy" in key and "unit" not in key
+        } - keys
+        atoms = sum(composition.values())
+        shifted = {key: energies.raw(frame, key, atoms).shifted(total) for key in keys}
+        return Change(shifted, float(total))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_cleavage.core.text import format_table
-from pytest_cleavage.data import xyz
 from pytest_cleavage.data.hubbard import U_METALS, has_u
 from pytest_cleavage.training import frames
 
@@ -54,7 +53,7 @@ class _Tally:
         }
 
 
-def audit(stream: Iterable[xyz.Frame]) -> dict[str, Any]:
+def audit(stream: Iterable[frames.Frame]) -> dict[str, Any]:
     tallies = {metal: _Tally() for metal in U_METALS}
     total = with_u = shifted = 0
     for frame in stream:

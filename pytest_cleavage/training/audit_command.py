@@ -9,7 +9,7 @@ def register(subparsers: Any) -> None:
     about = "show each U metal's share of frames with U, and their oxygen density"
     parser = subparsers.add_parser("u-audit", help=about, description=about)
     parser.add_argument(
-        "paths", type=Path, nargs="+", metavar="PATH", help="extxyz files, or folders or zips"
+        "paths", type=Path, nargs="+", metavar="PATH", help="extxyz, aselmdb, zips or folders"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument("--force", action="store_true", help="replace an earlier output")
@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> None:
 
     output.check_target(options.json, options.paths, options.force)
     for path in options.paths:
-        path.stat()  # A mistyped name should not wait for the files before it.
+        frames.check_path(path)  # A mistyped name should not wait for the files before it.
     stream = (frame for path in options.paths for frame in frames.read(path))
     result = audit.audit(progress_bar(stream, "Reading frames"))
     print(audit.describe(result))

@@ -12,9 +12,8 @@ import numpy as np
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.core.text import format_table
-from pytest_cleavage.data import xyz
 from pytest_cleavage.data.hubbard import U_METALS, has_u
-from pytest_cleavage.training import frames
+from pytest_cleavage.training import energies, frames
 
 _METALS = len(U_METALS)
 #: The volumes of a pair may differ by this share, for rounding, and still be of one structure.
@@ -52,7 +51,7 @@ def read_pairs(
 ) -> Iterator[Pair | None]:
     """Frames of two files in step, or of one with both energies. None stands for one without U."""
     first = progress_bar(frames.read(pbe), "Reading frames")
-    both: Iterable[tuple[xyz.Frame | None, xyz.Frame | None]] = (
+    both: Iterable[tuple[frames.Frame | None, frames.Frame | None]] = (
         itertools.zip_longest(first, frames.read(pbe_u)) if pbe_u else ((f, f) for f in first)
     )
     for count, (plain, with_u) in enumerate(both):
@@ -65,16 +64,17 @@ def read_pairs(
         if not has_u(composition):
             yield None
             continue
-        gap = _energy(with_u, pbe_u_key, "--pbe-u-key") - _energy(plain, pbe_key, "--pbe-key")
-        yield Pair(composition, gap)
+        atoms = sum(composition.values())
+        higher = _energy(with_u, pbe_u_key, "--pbe-u-key", atoms)
+        yield Pair(composition, higher - _energy(plain, pbe_key, "--pbe-key", atoms))
 
 
-def _energy(frame: xyz.Frame, named: str | None, option: str) -> float:
-    frames.refuse_shifted(frame)
-    return frames.raw_energy(frame, frames.energy_key(frame, named, option))
+def _energy(frame: frames.Frame, named: str | None, option: str, atoms: int) -> float:
+    energies.refuse_shifted(frame)
+    return energies.raw(frame, energies.choose_key(frame, named, option), atoms).total
 
 
-def _check_same(plain: xyz.Frame, with_u: xyz.Frame, composition: dict[str, int]) -> None:
+def _check_same(plain: frames.Frame, with_u: frames.Frame, composition: dict[str, int]) -> None:
     volumes = frames.volume(plain), frames.volume(with_u)
     if frames.composition(with_u) != composition:
         what = "atoms"

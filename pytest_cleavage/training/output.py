@@ -1,12 +1,14 @@
 """Where the training-set commands write."""
 
 import json
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.data.inputs import XYZ, kind
+from pytest_cleavage.data import inputs
+from pytest_cleavage.training.frames import KINDS
 
 
 def check_target(target: Path | None, sources: Iterable[Path | None], force: bool) -> None:
@@ -14,8 +16,8 @@ def check_target(target: Path | None, sources: Iterable[Path | None], force: boo
     if target is None or not target.is_file():
         return
     for source in filter(None, sources):
-        in_folder = source.resolve() in target.resolve().parents and kind(target) in XYZ
-        if in_folder or target.samefile(source):
+        read = inputs.files(source, KINDS, math.inf) if source.is_dir() else [source]
+        if any(map(target.samefile, read)):
             raise CleavageError(f"{target} is an input, which is never overwritten.")
     if not force:
         raise CleavageError(f"{target} exists. Name another file, or replace it with --force.")

@@ -16,7 +16,7 @@ def register(subparsers: Any) -> None:
 
     about = "fit the shifts to structures that have both a PBE and a PBE+U energy"
     fit = actions.add_parser("fit", help=about, description=about)
-    fit.add_argument("pbe", type=Path, metavar="PBE", help="extxyz with the PBE energies")
+    fit.add_argument("pbe", type=Path, metavar="PBE", help="a set with the PBE energies")
     fit.add_argument(
         "pbe_u",
         type=Path,
@@ -31,13 +31,17 @@ def register(subparsers: Any) -> None:
     fit.add_argument("-o", "--output", type=Path, metavar="JSON", help="write the shifts here")
     fit.set_defaults(run=run_fit)
 
-    about = "copy a file, shifting the energies of the frames to which U applies"
+    about = "copy a set, shifting the energies of the frames to which U applies"
     apply = actions.add_parser("apply", help=about, description=about)
-    apply.add_argument("input", type=Path, metavar="INPUT", help="extxyz with raw energies")
+    apply.add_argument(
+        "input", type=Path, metavar="INPUT", help="extxyz, aselmdb, a zip or a folder"
+    )
     apply.add_argument(
         "--shifts", required=True, metavar="JSON|wang", help="what fit wrote, or Wang et al.'s"
     )
-    apply.add_argument("-o", "--output", type=Path, required=True, help="the new extxyz file")
+    apply.add_argument(
+        "-o", "--output", type=Path, required=True, help="the copy, in the same form"
+    )
     apply.add_argument(
         "--energy-key",
         action="append",

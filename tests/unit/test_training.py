@@ -3,6 +3,7 @@
 import gzip
 import json
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import ase.io
@@ -11,6 +12,7 @@ import pytest
 from ase.formula import Formula
 
 from pytest_cleavage.data.hubbard import U_METALS
+from pytest_cleavage.training import frames
 
 PLANTED = dict(zip(U_METALS, (-2.9, -2.4, -1.9, -2.3, -2.0, -2.6, -4.1, -4.9), strict=True))
 
@@ -22,8 +24,8 @@ def frame(formula, keys="energy=-10", side=10):
     return f"{len(symbols)}\n{lattice}Properties=species:S:1:pos:R:3 {keys}\n{atoms}"
 
 
-def write(name, *frames):
-    Path(name).write_text("".join(frames), encoding="utf-8", newline="")
+def write(name, *texts):
+    Path(name).write_text("".join(texts), encoding="utf-8", newline="")
 
 
 def write_pairs(formulas, noise=0.0):
@@ -139,14 +141,14 @@ def test_fit_refuses_what_is_not_pairs(fit, pbe, with_u, message):
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_apply_changes_the_energies_of_frames_with_u_and_not_a_byte_more(apply, end):
     def text(first, second):
-        frames = [
+        parts = [
             "  " + frame("Fe2O3", f'note="é energy=1" free_energy=-40 {first} hkl=001 last='),
             frame("Fe2"),
             "\n" + frame("MgO", "unlabelled"),
             frame("Ni2FeF6", second),
             frame("OsFe2S") + "\n\n",
         ]
-        return "".join(frames).replace("\n", end).encode()
+        return "".join(parts).replace("\n", end).encode()
 
     before = text("energy=-40.5", 'REF_energy = "-3e1"')
     Path("in.xyz").write_bytes(before)
@@ -164,6 +166,115 @@ def test_apply_shifts_several_keys_of_a_compressed_file(apply):
     atoms = ase.io.read("out.xyz.gz")
     assert atoms.calc.results == {"energy": -3.25, "free_energy": -4.25}
     assert atoms.info == {"u_shift": -2.25}
+
+
+def shifted_keys():
+    (only,) = frames.read(Path("out.xyz"))
+    return only.info
+
+
+@pytest.mark.parametrize(
+    ("keys", "key", "change"),
+    [
+        ("energy=-1 energy-unit=hartree", "energy", -4.5 / 27.211386),
+        ("energy=-1 Energy_Units=Ry", "energy", -4.5 / 13.605693),
+        ('energy=-1 units="a.u."', "energy", -4.5 / 27.211386),
+        ('REF_energy=-1 energy_unit="kcal/mol"', "ref_energy", -4.5 * 23.060548),
+        ("energy=-1 energy_unit=kJ/mol force_unit=eV/A", "energy", -4.5 * 96.485332),
+        ("energy=-1 energy_unit=meV", "energy", -4500),
+        ("energy=-1 energy_unit=eV/atom", "energy", -0.9),
+        ("energy=-1 units=angstrom unit_cell=conventional", "energy", -4.5),
+        ("energy_hartree=-1", "energy_hartree", -4.5 / 27.211386),
+        ("energy_per_atom=-1", "energy_per_atom", -0.9),
+        ("energy_per_atom=-1 energy=-5", "energy_per_atom", -0.9),
+        ("energy_per_atom=-1 energy-unit=Ha", "energy_per_atom", -0.9 / 27.211386),
+        ("epa=-1 energy=-5", "epa", -0.9),
+        ("energy=-1 mp2020_corrected_energy=-7", "energy", -4.5),
+        ("d3_corrected_energy=-1", "d3_corrected_energy", -4.5),
+        ("uncorrected_total_energy=-1 corrected_total_energy=-7", "uncorrected_total_energy", -4.5),
+    ],
+)
+def test_apply_shifts_an_energy_in_its_own_unit(apply, keys, key, change):
+    write("in.xyz", frame("Fe2O3", keys))
+    assert apply(f"--energy-key={key}").status == 0
+    assert float(shifted_keys()[key]) == pytest.approx(-1 + change)
+    assert shifted_keys()["u_shift"] == "-4.5"
+
+
+def test_fit_takes_energies_in_their_own_units(fit):
+    write("pbe.xyz", frame("Fe2O3", "energy=-1 energy-unit=hartree"))
+    write("u.xyz", frame("Fe2O3", "energy_per_atom=-4"))
+    _, found = fit("pbe.xyz", "u.xyz", "--pbe-u-key=energy_per_atom")
+    assert found["shifts"] == pytest.approx({"Fe": (20 - 27.211386) / 2})
+
+
+@pytest.mark.parametrize(
+    ("keys", "key"),
+    [
+        ("energy=-10 mp2020_corrected_energy=-14", "mp2020_corrected_energy"),
+        ("energy_corrected_mp2020=-14", "energy_corrected_mp2020"),
+        ("corrected_total_energy=-14 energy_per_atom=-7", "energy_per_atom"),
+        ("energy=-10 energy_per_atom=-7", "energy_per_atom"),
+        ("ef_per_atom=-1.5", "ef_per_atom"),
+    ],
+)
+def test_a_corrected_energy_is_refused_even_by_name(apply, keys, key):
+    write("in.xyz", frame("FeO", keys))
+    outcome = apply(f"--energy-key={key}")
+    assert outcome.status == 2 and "already shifted" in outcome.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '2\nLattice="4.3 0 0 0 4.3 0 0 0 4.3" Properties=Z:I:1:pos:R:3 energy=-15.0\n'
+        "26 0 0 0\n8 2.15 2.15 2.15\n",
+        "2\nLattice=[ [4.3, 0, 0], [0, 4.3, 0], [0, 0, 4.3] ] pbc=[T, T, T] energy=-15.0\n"
+        "Fe 0 0 0\nO 2.15 2.15 2.15\n",
+        '2\nLattice="4.3d0 0 0 0 4.3 0 0 0 4.3" energy=-1.5D+01\nFe 0 0 0\nO 2.15 2.15 2.15\n',
+    ],
+    ids=["atomic numbers", "brackets", "Fortran exponents"],
+)
+def test_spellings_that_extxyz_allows(apply, command, text):
+    write("in.xyz", text)
+    assert apply().status == 0 and shifted_keys()["energy"] == "-17.25"
+    assert "0.0126" in command("u-audit", "in.xyz").text
+
+
+def test_apply_copies_a_zip_as_mptrj_comes(apply):
+    def members(iron):
+        return {
+            "mptrj/": b"",
+            "mptrj/mp-2.extxyz": 2 * frame("FeO", f"{iron} mp2020_corrected_energy=-13").encode(),
+            "mptrj/mp-1.extxyz": frame("MgO").encode(),
+            "__MACOSX/mptrj/._mp-1.extxyz": b"\xff",
+            "README": b"Licence",
+        }
+
+    with zipfile.ZipFile("in.zip", "w") as archive:
+        for name, content in members("energy=-10").items():
+            archive.writestr(name, content)
+    outcome = apply(source="in.zip", target="out.zip")
+    assert "Shifted 2 of 3 frames" in outcome.text and "being read: README." in outcome.text
+    with zipfile.ZipFile("out.zip") as archive:
+        found = {name: archive.read(name) for name in archive.namelist()}
+    assert found == members("energy=-12.25 u_shift=-2.25")
+    assert "already shifted" in apply(source="out.zip", target="twice.zip").text
+    assert "is a .zip, so name the output as one" in apply(source="in.zip").text
+    assert sorted(path.name for path in Path().iterdir()) == ["in.zip", "out.zip", "shifts.json"]
+
+
+def test_apply_copies_a_folder_whole_or_not_at_all(apply):
+    Path("set/more").mkdir(parents=True)
+    write("set/a.xyz", frame("FeO"))
+    write("set/more/b.xyz", frame("CoO"))
+    assert "no shift for Co" in apply(source="set", target="new").text
+    assert sorted(path.name for path in Path().iterdir()) == ["set", "shifts.json"]
+    write("set/more/b.xyz", frame("NiO"))
+    assert "inside the input" in apply(source="set", target="set/new").text
+    assert apply(source="set", target="new").status == 0
+    assert [found.info["energy"] for found in frames.read(Path("new"))] == ["-12.25", "-12.5"]
+    assert "never replaced" in apply("--force", source="set", target="new").text
 
 
 def test_wangs_shifts_are_the_u_part_alone(apply):
@@ -206,6 +317,10 @@ def test_no_input_is_overwritten_and_other_files_only_on_request(apply, command)
         ("in.xyz", frame("FeO", "energy=-1 REF_energy=-2"), "both energy and ref_energy"),
         ("in.xyz", frame("FeO", "energy=-1 Energy=-2"), "gives energy twice"),
         ("in.xyz", frame("FeO", "energy=-9 corrected_total_energy=-9"), "already shifted"),
+        ("in.xyz", frame("FeO", "energy=-9 mp2020_corrected_energy=-9"), "already shifted"),
+        ("in.xyz", frame("FeO", "energy=-9 energy_corrected_mp2020=-9"), "already shifted"),
+        ("in.xyz", frame("FeO", "energy=-9 energy_unit=erg"), "'erg', is not one of eV"),
+        ("in.xyz", "1\nProperties=Z:I:1:pos:R:3\n300 0 0 0\n", "300 is not an atomic number"),
         ("shifts.json", "Fe: -2", "is not JSON"),
         ("shifts.json", "[-2]", "must hold an object"),
         ("shifts.json", '{"Fe": -2, "Fe": -3}', "gives 'Fe' twice"),
