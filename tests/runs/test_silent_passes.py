@@ -86,7 +86,7 @@ def test_an_ini_rule_is_for_the_ini_files_suites(toy, pytester):
     cell = 'Lattice="6 0 0 0 6 0 0 0 20"'
     Path("mine.xyz").write_text(
         f"1\n{cell} ref_energy=-1\nO 0 0 0\n1\n{cell} ref_energy=-5\nFe 0 0 0\n"
-        f"2\n{cell} ref_energy=-9\nFe 0 0 0\nO 0 0 2\n"
+        f"2\n{cell} ref_energy=-7\nFe 0 0 0\nO 0 0 2\n"
     )
     settings = "cleavage_suite = ['adsorption']\ncleavage_data = 'mine.xyz'\n"
     pytester.makepyprojecttoml(f"{INI}{settings}cleavage_limit = ['mae=0.1']")

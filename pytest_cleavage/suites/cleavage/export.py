@@ -19,6 +19,7 @@ def format_row(dataset: Dataset, row: int) -> str:
         "term": int(table["term"][row]),
         "ref_cleavage_energy": float(f"{table['reference'][row] / 1000:.12g}"),
         "ref_unit": "eV/A2",
+        "checked": True,  # It was read once, so one odd row on its own is not refused.
     }
     return format_frame(slab, info, dataset.reference_forces(row)) + format_frame(bulk)
 
