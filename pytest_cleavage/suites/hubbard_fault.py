@@ -1,4 +1,4 @@
-"""What the three Hubbard-U suites share: the words of their verdicts, and a mean of no rows."""
+"""What the three Hubbard-U suites share: their verdicts and margin, and a mean of no rows."""
 
 from collections.abc import Collection
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from pytest_cleavage.data.hubbard import U_METALS
 
+#: By how much, in eV, the U metals must be worse than the other elements to show the fault.
+FAULT = 0.5
 NO_FAULT = "does not show the Hubbard-U fault"
 UNKNOWN = "cannot be checked for the Hubbard-U fault"
 

@@ -99,19 +99,54 @@ def test_any_copy_of_the_authors_set_has_one_name_and_digest(shared, tmp_path):
     assert SUITE.open(Source(str(parts[0]))).table.name == parts[0].stem
 
 
-def test_metrics_and_the_verdict(read):
+def test_metrics_on_a_set_too_small_for_a_verdict(read):
     table = read(ATOM + IRON + IRON.replace("Fe", "Ni") + COPPER)
     values = table["reference"] + [-0.2, 0.6, -0.4]
     assert SUITE.score(table, values) == pytest.approx(
         {"mae": 0.4, "mae_u": 0.5, "mae_other": 0.2, "bias_u": 0.1, "excess_u": 0.3}
     )
-    (line,) = SUITE.diagnose(table, values)
-    assert line.startswith("does not show") and line.endswith("over 0.5 eV on Fe")
-    (line,) = SUITE.diagnose(table, values + [0, 0.5, 0])
-    assert line.startswith("shows the Hubbard-U fault on Fe:")
+    assert "cannot be checked" in SUITE.diagnose(table, values + [0, 5, 5])[0]
     for rows in (table["u"], ~table["u"]):
         assert SUITE.score(table.take(rows), values[rows])["excess_u"] is None
         assert "cannot be checked" in SUITE.diagnose(table.take(rows), values[rows])[0]
+
+
+@pytest.fixture
+def ladder(read):
+    """Twelve other elements that bind O ever more strongly, and Fe and W near the strong end."""
+    symbols = ["Ag", "Au", "Cu", "Pd", "Pt", "Zn", "Rh", "Ru", "Al", "Nb", "Fe", "Ti", "W", "Zr"]
+    slabs = (frame(s, -1) + frame(f"{s} O", -4 - i / 3) for i, s in enumerate(symbols))
+    return read(ATOM + "".join(slabs))
+
+
+def test_the_excess_is_measured_from_a_line_through_the_other_elements(ladder):
+    reference, u = ladder["reference"], ladder["u"]
+    errors = np.random.default_rng(0).normal(size=len(ladder)) - reference
+    line = np.polyfit(reference[~u], errors[~u], 1)
+    expected = np.mean(errors[u] - np.polyval(line, reference[u]))
+    assert SUITE.score(ladder, reference + errors)["excess_u"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("slope", "scatter", "on_fe", "on_w", "start", "end"),
+    [
+        (-1, 0.1, 0, 0, "does not show", " eV"),
+        (-1, 0.1, 1, 1, "shows the Hubbard-U fault on Fe, W:", " eV"),
+        (0, 0.1, 0, 2, "shows the Hubbard-U fault on W:", " eV"),
+        (1, 0.1, 1, 1, "shows the Hubbard-U fault on Fe, W:", " eV"),
+        (0, 0.1, 0.8, 0, "does not show", "standing out alone: Fe"),
+        (0, 0.0, 0.3, 0.3, "does not show", " eV"),
+        (0, 1.0, 1, 1, "cannot be checked", "which could explain that"),
+    ],
+)
+def test_the_fault_must_stand_out_from_trend_and_scatter(
+    ladder, slope, scatter, on_fe, on_w, start, end
+):
+    errors = slope * ladder["reference"] + on_fe * (ladder["id"] == "Fe")
+    errors += on_w * (ladder["id"] == "W")
+    errors[~ladder["u"]] += scatter * np.resize([1, -1], 12)
+    (line,) = SUITE.diagnose(ladder, ladder["reference"] + errors)
+    assert line.startswith(start) and line.endswith(end), line
 
 
 def test_a_negative_excess_may_go_to_zero():

@@ -165,3 +165,52 @@ def test_rows_that_are_missing_give_no_verdict(suite):
         assert not reasons(suite, table, values, values)
     with pytest.raises(CleavageError, match="only on its own geometries"):
         suite.open(Source("/some/file.xyz"))
+
+
+BARRIER, HIGH_BARRIER, NO_BOND = curve(-3, 0.3), curve(-3, 1), curve(0, 0)
+
+
+@pytest.mark.parametrize(
+    ("changed", "start"),
+    [
+        ({"O on W": HIGH_BARRIER}, "shows the Hubbard-U fault on W:"),
+        ({"O on W": NO_BOND, "O on Fe": BARRIER}, "shows the Hubbard-U fault on W:"),
+        ({"O on W": NO_BOND, "F on Pd-PdO, 4 of 4 oxide": NO_BOND}, "shows"),
+        ({"O on W": curve(4, 3), "O on Pd": NO_BOND}, "shows"),
+        ({"O on W": BARRIER}, "does not show the Hubbard-U fault beyond the controls"),
+        ({"O on W": HIGH_BARRIER, "O on Pd": HIGH_BARRIER}, "does not show"),
+        ({"O on W": NO_BOND, "O on Pd": NO_BOND}, "does not show"),
+        ({"F on Fe-FeO, 4 of 4 oxide": NO_BOND}, "does not show the Hubbard-U fault: all 24"),
+    ],
+)
+def test_a_curve_shows_the_fault_only_if_it_is_worse_than_the_controls(points, changed, start):
+    table = points.table
+    names = [str(table["curve"][rows[0]]) for rows in table.groups]
+    values = np.concatenate([changed.get(name, curve(-3, 0)) for name in names])
+    assert approach.SUITE.diagnose(table, values)[0].startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("iron", "palladium", "start"),
+    [
+        (-0.1, 1, "shows the Hubbard-U fault on Fe:"),
+        (-1e-6, 1, "does not show"),
+        (-1.2, -1, "does not show the Hubbard-U fault beyond the controls"),
+        (-5, -1, "shows the Hubbard-U fault on Fe:"),
+    ],
+)
+def test_negative_adhesion_is_the_fault_only_if_the_controls_do_better(
+    gaps, iron, palladium, start
+):
+    metal = gaps.table["metal"]
+    values = np.select([metal == "Fe", metal == "Pd"], [iron, palladium], 1.0)
+    assert adhesion.SUITE.diagnose(gaps.table, values)[0].startswith(start)
+
+
+@pytest.mark.parametrize("suite", [approach.SUITE, adhesion.SUITE], ids=lambda suite: suite.name)
+def test_with_no_control_the_fault_is_not_claimed(suite):
+    whole = suite.open(Source("frozen")).table
+    table = whole.take(whole["u"])
+    values = np.full(len(table), 1.0 if suite is approach.SUITE else -1.0)
+    (line,) = suite.diagnose(table, values)
+    assert line.startswith("cannot be checked") and "control" in line

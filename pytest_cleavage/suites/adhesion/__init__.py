@@ -1,7 +1,7 @@
 """The work of adhesion of a metal and its oxide: Warford et al., sections 2.3 and 5.3."""
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from ase import units
@@ -25,6 +25,8 @@ OFFSETS = (-0.6, -0.4, -0.2, 0.0, 0.2, 0.4, 0.7, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4
 METALS = ("Fe", "Ni", "Pd", "Al")
 #: A change of sign by less than this, in J/m², is rounding.
 NOISE = 0.002
+#: Where a control's adhesion is negative too, a U metal's must be this much lower, in J/m².
+BELOW_CONTROLS = 0.5
 
 
 class Adhesion(Suite):
@@ -68,13 +70,26 @@ class Adhesion(Suite):
         return figures.blocks(run)
 
     def diagnose(self, table: Table, values: np.ndarray) -> list[str]:
-        works = {metal: work for metal, work in _works(table, values).items() if metal in U_METALS}
+        controls = _works(table, values)
+        works = {metal: controls.pop(metal) for metal in U_METALS if metal in controls}
         if not works:
             return [f"{UNKNOWN}: there is no interface of a U metal at its stored separation"]
-        values_text = " and ".join(f"{work:+.2f} J/m² for {m}-{m}O" for m, work in works.items())
-        if negative := [metal for metal, work in works.items() if work < 0]:
-            return [f"{fault_on(negative)}: adhesion is {values_text}"]
-        return [f"{NO_FAULT} as negative adhesion: it is {values_text}"]
+        if min(works.values()) >= -NOISE:
+            return [f"{NO_FAULT} as negative adhesion: it is {_listed(works)}"]
+        line = f"adhesion is {_listed(works)}"
+        if not controls:
+            return [f"{UNKNOWN}: {line}, but there is no control at its stored separation"]
+        bound, lowest = -NOISE, min(controls.values())
+        if lowest < 0:
+            bound = lowest - BELOW_CONTROLS
+            line += f", against {_listed(controls)}"
+        if negative := [metal for metal, work in works.items() if work < bound]:
+            return [f"{fault_on(negative)}: {line}"]
+        return [f"{NO_FAULT} beyond the controls: {line}"]
+
+
+def _listed(works: Mapping[str, float]) -> str:
+    return " and ".join(f"{work:+.2f} J/m² for {metal}-{metal}O" for metal, work in works.items())
 
 
 def _works(table: Table, values: np.ndarray) -> dict[str, float]:

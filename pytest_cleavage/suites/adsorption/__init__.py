@@ -7,16 +7,18 @@ import numpy as np
 
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data.dataset import Dataset, Source
-from pytest_cleavage.suites.adsorption import figures, reader
-from pytest_cleavage.suites.base import Scored, Suite
+from pytest_cleavage.suites.adsorption import figures, reader, trend
+from pytest_cleavage.suites.base import Rows, Scored, Suite
 from pytest_cleavage.suites.blocks import Block
-from pytest_cleavage.suites.hubbard_fault import NO_FAULT, UNKNOWN, fault_on, mean
+from pytest_cleavage.suites.hubbard_fault import FAULT, NO_FAULT, UNKNOWN, fault_on, mean
 from pytest_cleavage.suites.metric import Metric
 
-#: By how much more than the other elements, in eV, the U metals must underbind to show the fault.
-FAULT = 0.5
-
 _gated = functools.partial(Metric, unit="eV", digits=3, tolerance=0.05)
+
+
+def _excess(rows: Rows) -> float | None:
+    found = trend.fit(*rows)
+    return mean(found.excesses) if found else None
 
 
 class Adsorption(Suite):
@@ -36,13 +38,7 @@ class Adsorption(Suite):
             "Bias, U metals", lambda rows: mean(rows.errors[rows.table["u"]]), better="nearer zero"
         ),
         # Not gated by default, since it also rises when only the other elements improve.
-        "excess_u": Metric(
-            "Excess, U metals",
-            lambda rows: mean(_excesses(*rows)),
-            "eV",
-            better="lower to zero",
-            digits=3,
-        ),
+        "excess_u": Metric("Excess, U metals", _excess, "eV", better="lower to zero", digits=3),
     }
 
     def open(self, source: Source) -> Dataset:
@@ -52,21 +48,22 @@ class Adsorption(Suite):
         return figures.blocks(run)
 
     def diagnose(self, table: Table, values: np.ndarray) -> list[str]:
-        excesses = _excesses(table, values)
-        if not len(excesses):
-            return [f"{UNKNOWN}: that takes both a U metal and another element"]
-        metals = table["id"][table["u"]][excesses > FAULT].tolist()
-        figure = f"the U metals' error less that of the rest is {excesses.mean():+.2f} eV"
-        if excesses.mean() > FAULT:
-            return [f"{fault_on(metals)}: {figure}"]
-        but = f", though over {FAULT} eV on {', '.join(metals)}" if metals else ""
+        found = trend.fit(table, values)
+        if found is None or not found.freedom:
+            return [f"{UNKNOWN}: that takes a U metal and two other elements"]
+        excesses, excess = found.excesses, found.excesses.mean()
+        figure = (
+            f"the U metals' error less the trend of the rest is {excess:+.2f} eV, "
+            f"and the rest scatter by {found.scatter:.2f} eV"
+        )
+        if excess > max(FAULT, found.chance_of_mean):
+            metals = found.metals[excesses > max(FAULT, found.scatter)].tolist()
+            return [f"{fault_on(metals or found.metals.tolist())}: {figure}"]
+        alone = found.metals[excesses > np.maximum(FAULT, found.chance_of_each)].tolist()
+        but = f"; standing out alone: {', '.join(alone)}" if alone else ""
+        if excess > FAULT:
+            return [f"{UNKNOWN}: {figure}, which could explain that{but}"]
         return [f"{NO_FAULT}: {figure}{but}"]
-
-
-def _excesses(table: Table, values: np.ndarray) -> np.ndarray:
-    """Each U metal's error less the others' mean error, in which the O atom's energy cancels."""
-    errors, u = values - table["reference"], table["u"]
-    return np.empty(0) if u.all() else errors[u] - errors[~u].mean()
 
 
 SUITE = Adsorption()

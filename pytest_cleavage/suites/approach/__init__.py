@@ -17,7 +17,7 @@ from pytest_cleavage.suites.approach.classes import CLASSES, HEIGHTS, Curve, cla
 from pytest_cleavage.suites.base import Scored, Suite
 from pytest_cleavage.suites.blocks import Block
 from pytest_cleavage.suites.change import Change
-from pytest_cleavage.suites.hubbard_fault import NO_FAULT, UNKNOWN, fault_on, mean
+from pytest_cleavage.suites.hubbard_fault import FAULT, NO_FAULT, UNKNOWN, fault_on, mean
 from pytest_cleavage.suites.metric import Metric
 
 
@@ -84,14 +84,29 @@ class Approach(Suite):
         u, controls = self.summarize(table, values)
         if not u:
             return [f"{UNKNOWN}: there is no whole curve on a U metal"]
-        faulty, also = _faulty(u), _faulty(controls)
+        faulty = _faulty(u)
         if not faulty:
             return [f"{NO_FAULT}: all {len(u)} curves on U metals bind with no barrier"]
         line = f"{len(faulty)} of {len(u)} curves on U metals have a barrier or no bond"
-        if also:
+        # F may well bind weakly to an oxide, which says nothing of how it should to a metal.
+        controls = [curve for curve in controls if not curve.all_oxide]
+        if not controls:
+            return [f"{UNKNOWN}: {line}, but there is no whole curve on a control metal"]
+        if also := _faulty(controls):
             metals = ", ".join(sorted({curve.metal for curve in also}))
-            line += f", but so do {len(also)} of {len(controls)} on the controls ({metals})"
-        return [f"{fault_on({curve.metal for curve in faulty})}: {line}"]
+            line += f", as do {len(also)} of {len(controls)} on the control metals ({metals})"
+        if worse := _standing_out(faulty, controls):
+            return [f"{fault_on({curve.metal for curve in worse})}: {line}"]
+        ours, theirs = (max(curve.obstacle for curve in each) for each in (faulty, controls))
+        heights = f"the highest barrier is {ours:.2f} eV, against {theirs:.2f} eV on the controls"
+        return [f"{NO_FAULT} beyond the controls: {line}; {heights}"]
+
+
+def _standing_out(faulty: list[Curve], controls: list[Curve]) -> list[Curve]:
+    """Those with no bond where every control has one, or with a far higher barrier than any."""
+    controls_bind = all(curve.is_bound for curve in controls)
+    highest = max(curve.obstacle for curve in controls)
+    return [c for c in faulty if (controls_bind and not c.is_bound) or c.obstacle > highest + FAULT]
 
 
 def _faulty(found: list[Curve]) -> list[Curve]:

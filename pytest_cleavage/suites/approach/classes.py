@@ -21,6 +21,8 @@ BOND = 2.4
 LONG_RANGE = 4.0
 #: From best to worst.
 CLASSES = ("binds", "binds behind a barrier", "metastable", "does not bind")
+#: How the name of a curve on a slab that is oxide throughout ends.
+_ALL_OXIDE = ", 4 of 4 oxide"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +31,27 @@ class Curve:
 
     name: str
     metal: str
+    #: Whether the fault can show. It cannot on an oxide, whose metal atoms have their U already,
+    #: so that is a control: Warford et al., section 2.4.
     u: bool
+    all_oxide: bool
     distances: np.ndarray
     energies: np.ndarray
     kind: str  # one of CLASSES
     depth: float | None  # of the well, which is negative if metastable; None without one
     barrier: float | None  # the highest energy on the way in to the well; None without one
     repulsion: float  # the highest energy beyond 4 Å
+
+    @property
+    def is_bound(self) -> bool:
+        return self.kind in CLASSES[:2]
+
+    @property
+    def obstacle(self) -> float:
+        """The barrier or, with no well, the highest energy on the way in to a bond's length."""
+        if self.barrier is not None:
+            return self.barrier
+        return float(self.energies[self.distances > 2].max())
 
 
 def curves(table: Table, values: np.ndarray) -> list[Curve]:
@@ -48,10 +64,13 @@ def curves(table: Table, values: np.ndarray) -> list[Curve]:
         distances, energies = table["distance"][rows], values[rows]
         rank, well = classify(distances, energies)
         has_well = CLASSES[rank] != "does not bind"
+        name = str(table["curve"][rows[0]])
+        all_oxide = name.endswith(_ALL_OXIDE)
         curve = Curve(
-            name=str(table["curve"][rows[0]]),
+            name=name,
             metal=str(table["metal"][rows[0]]),
-            u=bool(table["u"][rows[0]]),
+            u=bool(table["u"][rows[0]]) and not all_oxide,
+            all_oxide=all_oxide,
             distances=distances,
             energies=energies,
             kind=CLASSES[rank],
