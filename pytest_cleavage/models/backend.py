@@ -17,6 +17,7 @@ from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.errors import OutOfMemory, classify
 from pytest_cleavage.models.spec import ModelInfo
+from pytest_cleavage.models.stopwatch import Stopwatch
 from pytest_cleavage.models.task import Output, Properties, Task
 
 
@@ -46,6 +47,10 @@ class LocalBackend:
 
     def run(self, task: Task, batch: Batch, fast: bool = False) -> Output:
         try:
+            # A process spins while it waits for a GPU, so there only the wall clock has a meaning.
+            if task.timed and self.info.device == "cpu":
+                stopwatch = Stopwatch()
+                return self._run(task, batch, fast)._replace(seconds=stopwatch.seconds())
             return self._run(task, batch, fast)
         except Exception as error:
             if self._print_tracebacks and not isinstance(error, CleavageError):

@@ -15,6 +15,8 @@ class Task:
     forces: bool = False
     #: Becomes each structure's `atoms.info`.
     info: Mapping[str, Any] = field(default_factory=dict)
+    #: The output's seconds are to be compared with another run's; see `stopwatch`.
+    timed: bool = False
 
     @property
     def shortcuts(self) -> frozenset[str]:
@@ -22,7 +24,7 @@ class Task:
         return frozenset() if self.forces else SHORTCUTS
 
 
-ENERGIES, FORCES = Task(), Task(forces=True)
+ENERGIES, FORCES, TIMED = Task(), Task(forces=True), Task(timed=True)
 
 
 class Properties(NamedTuple):

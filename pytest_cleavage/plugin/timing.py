@@ -1,115 +1,144 @@
-"""Give pytest-benchmark our timings, also under xdist, where it turns itself off.
+"""The timing tests: measure when pytest-benchmark saves or compares, and confirm a slowdown."""
 
-This is the one module that leans on parts of pytest-benchmark that are not public hooks.
-"""
-
-from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import pytest
 
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate.run import Run
+from pytest_cleavage.plugin.benchmarks import Benchmarks, Entry, entry_name, make_entry
+from pytest_cleavage.plugin.hooks import WORKER
 from pytest_cleavage.plugin.late_tests import report_test
+from pytest_cleavage.run import timing
 from pytest_cleavage.run.plan import Plan
 
-#: Timings are compared only where all of these agree.
-_CONDITIONS = ("device", "threads", "sample", "part", "data")
+#: A slowdown is reported only if this many measurements in a row show it.
+ATTEMPTS = 3
+
+_REMOTE = (
+    "a timing is measured on the machine that pytest starts on, and this run's workers are "
+    "elsewhere. Save and compare timings in a run on the model's machine, without --tx"
+)
+
+
+class _Outcome(NamedTuple):
+    entry: Entry
+    #: Why it has nothing to be compared with.
+    unmatched: str | None = None
+    regressions: Sequence[str] = ()
 
 
 def record(session: pytest.Session, plan: Plan, runs: Sequence[Run]) -> list[str]:
-    """Add an entry for each run that had no failure. Returns lines for the summary."""
+    """Add an entry for each run, and a test if it is compared. Returns lines for the summary."""
     config = session.config
-    benchmarks: Any = config.pluginmanager.get_plugin("pytest-benchmark")
-    if benchmarks is None or benchmarks.skip:
+    plugin = config.pluginmanager.get_plugin("pytest-benchmark")
+    if plugin is None:  # Then pytest refuses its options.
         return []
-    if config.getoption("benchmark_disable") and not config.getoption("benchmark_enable"):
+    benchmarks = Benchmarks(plugin)
+    if _turned_off(config, benchmarks):
         return []
-    sound = [r for r in runs if r.measured.samples and not (r.measured.error or r.measured.errors)]
-    entries = [_entry(run) for run in sound]
-    benchmarks.benchmarks += entries
-    if not (benchmarks.compare or benchmarks.compare_fail):
+    if not (benchmarks.compares or benchmarks.saves):
+        for run in runs:
+            if run.measured.samples and not (run.measured.error or run.measured.errors):
+                benchmarks.add(make_entry(run, "time per structure", run.measured.samples, {}))
         return []
-    lines, regressed = [], False
-    for entry in entries:
-        unmatched = _keep_comparable(entry, benchmarks.compared_mapping)
-        slower = _regressions(entry, benchmarks)
-        regressed |= bool(slower)
-        problem = "\n".join(slower) or unmatched
-        # With a threshold, a comparison that was not made must not pass for one that was.
-        failure = problem if benchmarks.compare_fail else None
-        report_test(session, f"timing[{entry.name}]", failure, skip=unmatched)
-        lines += [f"timing of {entry.name}: {problem}"] if problem else []
-    if benchmarks.compare_fail and len(entries) == len(benchmarks.benchmarks):
-        benchmarks.compare_fail = None  # It would raise a traceback for what is reported above.
-    elif benchmarks.compare_fail:  # The project's own benchmarks are still its to check.
-        benchmarks.compare_fail = [_OnlyOthers(check, entries) for check in benchmarks.compare_fail]
-    if regressed and (benchmarks.save or benchmarks.autosave):
-        benchmarks.save = benchmarks.autosave = None
-        lines.append("the timings were not saved, so that the slow run is not the next reference")
+    worker: Any = config.pluginmanager.get_plugin(WORKER)
+    worker.stop_model()
+    lines, fit_to_save = [], True
+    for run in runs:
+        failure = skip = None
+        try:
+            entry, unmatched, regressions = _judge(config, plan, run, benchmarks)
+        except CleavageError as error:
+            failure, fit_to_save = f"not timed: {error}", False
+        else:
+            benchmarks.add(entry)
+            if regressions:
+                failure = "\n".join([*regressions, f"That is the best of {ATTEMPTS} measurements."])
+                fit_to_save = False
+            elif unmatched:
+                skip = f"not compared: {unmatched}"
+                # With a threshold, a comparison that was not made must not pass for one that was.
+                failure = skip if benchmarks.has_threshold else None
+        if failure or benchmarks.compares:
+            report_test(session, f"timing[{entry_name(run)}]", failure, skip=skip)
+        if failure or skip:
+            lines.append(f"timing of {entry_name(run)}: {failure or skip}")
+    benchmarks.leave_only_others_to_check()
+    if not fit_to_save and benchmarks.cancel_saving():
+        lines.append("the timings were not saved, so that this run is not the next reference")
     return lines
 
 
-class _OnlyOthers:
-    def __init__(self, check: Any, ours: Sequence[Any]) -> None:
-        self._check, self._ours = check, ours
-
-    def fails(self, current: Any, compared: Any) -> str | None:
-        return None if current in self._ours else self._check.fails(current, compared)
-
-
-def _entry(run: Run) -> Any:
-    from pytest_benchmark.stats import Metadata
-
-    measured = run.measured
-    name = f"{run.title}-{measured.path}"
-    stub = SimpleNamespace(
-        name=name,
-        fullname=f"cleavage::{run.suite_name}/{run.table.name}[{run.model}-{measured.path}]",
-        group=f"{run.suite_name} on {run.table.name}, time per structure",
-        param=None,
-        params=None,
-        cprofile_stats=None,
-        has_error=False,
-        extra_info={
-            "device": ", ".join(measured.devices),
-            "threads": ", ".join(map(str, measured.threads)),
-            "sample": run.sample,
-            "part": run.part,
-            "data": run.table.digest[:12],
-        },
-    )
-    entry = Metadata(stub, iterations=1, options={})
-    for seconds in measured.samples:
-        entry.update(seconds)
-    return entry
+def _turned_off(config: pytest.Config, benchmarks: Benchmarks) -> bool:
+    """Nothing turns off a comparison, and `addopts` does not turn off a saving that was typed."""
+    typed = {str(argument).partition("=")[0] for argument in config.invocation_params.args}
+    off = set()
+    if config.getoption("benchmark_skip") and not config.getoption("benchmark_only"):
+        off.add("--benchmark-skip")
+    if config.getoption("benchmark_disable") and not config.getoption("benchmark_enable"):
+        off.add("--benchmark-disable")
+    saving = {"--benchmark-save", "--benchmark-autosave", "--benchmark-json"}
+    if benchmarks.compares or (typed & saving and not typed & off):
+        return False
+    return bool(off)
 
 
-def _keep_comparable(entry: Any, saved_runs: dict[Any, dict[str, Any]]) -> str | None:
-    """Drop saved entries made under other conditions. Says why, if none is left."""
-    reason = (
-        f"the saved run has no entry {entry.fullname}" if saved_runs else "there is no saved run"
-    )
-    for saved in saved_runs.values():
-        if entry.fullname in saved:
-            then, now = saved[entry.fullname]["extra_info"], entry.extra_info
-            changed = [
-                f"{k} {then.get(k)} then, {now[k]} now"
-                for k in _CONDITIONS
-                if then.get(k) != now[k]
-            ]
-            if changed:
-                reason = "; ".join(changed)
-                del saved[entry.fullname]
-    matched = any(entry.fullname in saved for saved in saved_runs.values())
-    return None if matched else f"not compared: {reason}"
+def _judge(config: pytest.Config, plan: Plan, run: Run, benchmarks: Benchmarks) -> _Outcome:
+    if run.measured.error or run.measured.errors:
+        raise CleavageError("the model failed in this run; see its gate")
+    if _has_remote_workers(config):
+        raise CleavageError(_REMOTE)
+    entries = [_measure(config, plan, run)]
+    if not benchmarks.compares:
+        return _Outcome(entries[0])
+    if unmatched := benchmarks.keep_comparable(entries[0]):
+        return _Outcome(entries[0], unmatched)
+    while benchmarks.regressions(entries[-1]):
+        if len(entries) == ATTEMPTS:
+            best = min(entries, key=lambda entry: entry["mean"])
+            return _Outcome(best, regressions=benchmarks.regressions(best))
+        entries.append(_measure(config, plan, run))
+    return _Outcome(entries[-1])
 
 
-def _regressions(entry: Any, benchmarks: Any) -> list[str]:
-    return [
-        f"slower than {path}: {failure}"
-        for path, saved in benchmarks.compared_mapping.items()
-        if entry.fullname in saved
-        for check in benchmarks.compare_fail or []
-        if (failure := check.fails(entry, saved[entry.fullname]["stats"]))
-    ]
+def _measure(config: pytest.Config, plan: Plan, run: Run) -> Entry:
+    (spec,) = (spec for spec in plan.models if spec.label == run.model)
+    selection = next(each for each in plan.selections if each.table is run.table)
+    with _captured(config):
+        found = timing.measure(plan, spec, selection, run.measured)
+    conditions = {
+        "method": timing.METHOD,
+        "device": found.device,
+        "sample": run.sample,
+        "part": run.part,
+        "data": run.table.digest[:12],
+        "structures": found.rows,
+    }
+    return make_entry(run, "standard time per structure", found.seconds, conditions)
+
+
+def _has_remote_workers(config: pytest.Config) -> bool:
+    specs = config.getoption("tx") if config.pluginmanager.has_plugin("dsession") else []
+    return any(re.search(r"\b(ssh|vagrant_ssh|socket|via)=", spec) for spec in specs)
+
+
+@contextmanager
+def _captured(config: pytest.Config) -> Iterator[None]:
+    """Keep what the model prints out of the terminal, as a test would. A failure shows its end."""
+    capture: Any = config.pluginmanager.get_plugin("capturemanager")
+    if capture is None:
+        yield
+        return
+    capture.resume_global_capture()
+    try:
+        yield
+    except CleavageError as error:
+        printed = capture.read_global_capture().err.splitlines()[-20:]
+        raise CleavageError("\n".join([str(error), *printed])) from None
+    finally:
+        capture.suspend_global_capture()
+        capture.read_global_capture()
