@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from ase.data import atomic_numbers
 
-from pytest_cleavage.core import files
+from pytest_cleavage.core import files, geometry
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import download, inputs, store, xyz
@@ -110,11 +110,10 @@ def _read(frame: xyz.Frame) -> tuple[Structure, float]:
     key = next((key for key in _ENERGY_KEYS if key in frame.info), None)
     if key is None:
         raise ValueError(f"it has no {' or '.join(_ENERGY_KEYS)}, the DFT energy in eV")
-    structure, energy = frame.structure(), float(frame.info[key])
+    structure, energy = frame.structure(), xyz.to_float(frame.info[key])
     if not math.isfinite(energy + structure.positions.sum() + structure.cell.sum()):
         raise ValueError(f"its {key}, Lattice or positions are not finite")
-    if structure.volume < len(structure):
-        raise ValueError("its cell has under 1 Å³ for each atom")
+    geometry.check_cell(structure, "structure")
     if not all(frame.pbc):
         raise ValueError('it is not periodic on all three axes: give it vacuum and pbc="T T T"')
     return structure, energy
