@@ -15,6 +15,7 @@ from ase import Atoms
 from ase.geometry import minkowski_reduce
 from ase.neighborlist import neighbor_list
 
+from pytest_cleavage.build import cif
 from pytest_cleavage.build.cut import MOST_SLAB_ATOMS, Crystal
 from pytest_cleavage.core import reduce
 from pytest_cleavage.core.errors import CleavageError, nearest
@@ -29,16 +30,18 @@ class Entry(NamedTuple):
     where: str
     name: str | None
     structure: Structure
+    #: In Å: how far the file's few decimals may have moved an atom from where another's implies.
+    rounding: float = 0
 
 
 def read(paths: Sequence[str], symprec: float, only: Sequence[str] = ()) -> dict[str, Crystal]:
     """Crystals by unique name. One that is given twice is kept once."""
     found: list[tuple[str, Crystal]] = []
     for path in paths:
-        for where, name, structure in _entries(inputs.EMBEDDED.get(path, Path(path))):
+        for where, name, structure, rounding in _entries(inputs.EMBEDDED.get(path, Path(path))):
             try:
                 _check(structure)
-                crystal = Crystal.of(structure, symprec)
+                crystal = Crystal.of(structure, max(symprec, rounding))
             except ValueError as error:
                 raise CleavageError(f"{where} is not a bulk crystal: {error}.") from error
             name = re.sub(r"[^\w.+()-]+", "_", name or crystal.formula)[:80]
@@ -70,6 +73,9 @@ def _entries(path: Path) -> Iterator[Entry]:
     if inputs.kind(path) in inputs.XYZ:
         yield from _xyz_entries(path)
         return
+    if inputs.kind(path) == ".cif":
+        yield from _cif_entries(path)
+        return
     images = read_with_ase(path, ":")
     for number, atoms in enumerate(images, 1):
         where = f"{path}, structure {number}" if len(images) > 1 else str(path)
@@ -82,6 +88,27 @@ def _entries(path: Path) -> Iterator[Entry]:
         if any(isinstance(share, float | int) and share < 0.999 for share in shares):
             raise CleavageError(f"{where} has partly occupied sites: give an ordered cell.")
         yield Entry(where, None, Structure.of(atoms))
+
+
+def _cif_entries(path: Path) -> Iterator[Entry]:
+    if not path.is_file():
+        raise CleavageError(f"There is no file {path}.")
+    try:
+        with inputs.open_text(path) as text:
+            text.reconfigure(errors="replace")  # type: ignore[attr-defined]  # Authors' names.
+            blocks = cif.blocks(text.read())
+    except ValueError as error:
+        raise CleavageError(f"{path} is not a valid CIF: {error}.") from error
+    if not blocks:
+        raise CleavageError(f"{path} lists no atoms.")
+    for block in blocks:
+        where = f"{path}, data_{block.name}" if len(blocks) > 1 else str(path)
+        try:
+            structure = cif.structure(block)
+        except ValueError as error:
+            raise CleavageError(f"Cannot read {where}: {error}.") from error
+        longest = np.linalg.norm(structure.cell, axis=1).max()
+        yield Entry(where, None, structure, 2 * cif.rounding(block) * longest)
 
 
 def _xyz_entries(path: Path) -> Iterator[Entry]:
