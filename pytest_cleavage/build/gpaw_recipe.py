@@ -1,10 +1,12 @@
-"""The PBE recipe that labelled `core`. It runs in GPAW's interpreter."""
+"""The PBE recipe of the embedded sets. It runs in GPAW's interpreter."""
 
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import Calculator
 
@@ -16,14 +18,23 @@ SETTINGS = {
     "spinpol": False,
     "occupations": {"name": "marzari-vanderbilt", "width": 0.2},
     "eigensolver": "davidson",  # RMM-DIIS diverges on some slabs.
-    "convergence": {"energy": 2e-5, "density": 3e-3, "eigenstates": 1e-3},
+    # Energies settle at a density error of 3e-3, where a force can still be off by 0.2 eV/Å.
+    "convergence": {"energy": 2e-5, "density": 2e-4, "eigenstates": 1e-4},
 }
+#: No occupation exceeds 1 with this smearing, so it has only one Fermi level.
+INSULATOR_OCCUPATIONS = {"name": "fermi-dirac", "width": 0.05}
+#: In eV: wider than the spaces between a metal's levels on a mesh.
+NARROWEST_BAND_GAP = 0.5
+#: In eV/Å. The forces of a converged state sum to zero.
+MOST_MEAN_FORCE = 0.02
+#: In the first steps of an SCF, a metal too can show a gap.
+_SETTLING_STEPS = 3
 
 
 class Recipe(Calculator):
     """Keywords replace those of `SETTINGS`, and go to GPAW."""
 
-    implemented_properties = ["energy"]
+    implemented_properties = ["energy", "forces"]
     default_parameters = {**SETTINGS, "kpts": (1, 1, 1), "txt": None}
 
     def __init__(self, **settings: Any) -> None:
@@ -40,16 +51,57 @@ class Recipe(Calculator):
         self.labelled_by = f"GPAW {gpaw.__version__}, {self.parameters['xc']}"
 
     def calculate(self, atoms: Atoms, *_: Any) -> None:
-        from gpaw import GPAW, ConvergenceError
+        from gpaw import ConvergenceError
 
         super().calculate(atoms)
         settings = {**self.parameters, "kpts": {"size": self.parameters["kpts"], "gamma": True}}
         try:
-            energy = GPAW(**settings).get_potential_energy(atoms.copy())
+            results = _ground_state(atoms.copy(), settings)
         except ConvergenceError as error:
             raise CleavageError("the calculation did not converge") from error
         except Exception:
             # GPAW's symmetry analysis raises on a few cells. Symmetry only saves time.
-            settings["symmetry"] = {"point_group": False}
-            energy = GPAW(**settings).get_potential_energy(atoms.copy())
-        self.results = {"energy": energy}
+            results = _ground_state(atoms.copy(), settings | {"symmetry": {"point_group": False}})
+        if "forces" in results:
+            mean = np.linalg.norm(results["forces"].mean(axis=0))
+            if mean > MOST_MEAN_FORCE:
+                raise CleavageError(
+                    f"the SCF settled on a suspect state: the mean force is {mean:.3f} eV/Å, and "
+                    "should be zero. Tighten the recipe's `convergence`, or raise its cutoff"
+                )
+        self.results = results
+
+
+def _ground_state(atoms: Atoms, settings: dict[str, Any]) -> dict[str, Any]:
+    from gpaw import GPAW
+
+    calculator = GPAW(**settings)
+    steps = enumerate(calculator.icalculate(atoms), 1)
+    went_astray = any(step > _SETTLING_STEPS and _has_false_holes(calculator) for step, _ in steps)
+    if went_astray or _has_false_holes(calculator):
+        del steps  # It holds the first attempt's wave functions.
+        kept = {key: value for key, value in settings["occupations"].items() if key == "fixmagmom"}
+        calculator = GPAW(**settings | {"occupations": INSULATOR_OCCUPATIONS | kept})
+    results = {"energy": calculator.get_potential_energy(atoms)}
+    with suppress(NotImplementedError):  # Some functionals have no forces.
+        results["forces"] = calculator.get_forces(atoms)
+    return results
+
+
+def _has_false_holes(calculator: Any) -> bool:
+    """Whether an insulator's Fermi level has fallen into its valence band.
+
+    Cold smearing puts more than one electron in states just below the Fermi level. So the count
+    is also right with the level at the band's top: holes there, and as much excess beneath. GPAW
+    follows that root from step to step, and the SCF wanders or settles on too high an energy.
+    """
+    weights, spins = calculator.get_k_point_weights(), calculator.get_number_of_spins()
+    states = [(k, spin) for k in range(len(weights)) for spin in range(spins)]
+    filling = np.array([calculator.get_occupation_numbers(*state, raw=True) for state in states])
+    if filling.max() < 1.001:
+        return False
+    levels = np.array([calculator.get_eigenvalues(*state) for state in states])
+    capacity = np.broadcast_to(np.repeat(weights, spins)[:, None], levels.shape)
+    order = np.argsort(levels, axis=None)
+    is_full = np.isclose(capacity.flat[order].cumsum(), (capacity * filling).sum(), rtol=1e-8)
+    return bool((np.diff(levels.flat[order])[is_full[:-1]] > NARROWEST_BAND_GAP).any())
