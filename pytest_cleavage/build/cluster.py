@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import ase.io
@@ -11,9 +12,11 @@ import numpy as np
 from ase import Atoms
 from ase.io.formats import ioformats
 
+from pytest_cleavage.build import dipole, run_log
 from pytest_cleavage.build.crystals import read_with_ase
 from pytest_cleavage.build.cut import MOST_SLAB_ATOMS
 from pytest_cleavage.build.label import Results
+from pytest_cleavage.build.polarity import is_polar
 from pytest_cleavage.build.surface import Calculation, Surface, calculations
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError, nearest, some
@@ -21,14 +24,9 @@ from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import inputs, xyz
 
 INDEX = "unlabelled.extxyz"
+DIPOLE_NOTE = "DIPOLE.txt"
 #: In Å: above the rounding of any code's output, and below what a relaxation moves.
 SAME_WITHIN = 2e-3
-
-# What codes that still print an energy write when they give up.
-_UNCONVERGED = re.compile(
-    r"EDIFF was not reached|hard stop was set|convergence NOT achieved|Did not converge"
-    r"|SCF run NOT converged|SCF_NOT_CONV|was not enough SCF cycles to converge"
-)
 
 
 def export(surfaces: Sequence[Surface], folder: Path, kind: str | None) -> int:
@@ -47,6 +45,9 @@ def export(surfaces: Sequence[Surface], folder: Path, kind: str | None) -> int:
         if kind and kind != "extxyz":
             _write_as(kind, calculation, folder / jobs[key])
         files.write_text(folder / jobs[key] / "structure.extxyz", calculation.frame())
+        if calculation.polar:
+            note = dipole.instructions(calculation.structure.cell[2, 2])
+            files.write_text(folder / jobs[key] / DIPOLE_NOTE, note)
     frames = (
         s.slab.frame(**s.labels, job=jobs[s.slab.key]) + s.bulk.frame(job=jobs[s.bulk.key])
         for s in surfaces
@@ -74,8 +75,11 @@ def _write_as(kind: str, calculation: Calculation, job: Path) -> None:
         files.write_text(job / "KPOINTS", f"pytest-cleavage\n0\nGamma\n{mesh}\n0 0 0\n")
 
 
-def collect(folder: Path, pattern: str) -> tuple[list[Surface], Results]:
-    """The exported surfaces, and the energy in each job's file that matches `pattern`."""
+def collect(folder: Path, pattern: str, dipole_corrected: bool) -> tuple[list[Surface], Results]:
+    """The exported surfaces, and the results in each job's file that matches `pattern`.
+
+    `dipole_corrected` is the user's word for the polar slabs whose files do not say.
+    """
     if not pattern or Path(pattern).is_absolute() or ".." in Path(pattern).parts:
         raise CleavageError("--result names a file inside each job's folder, such as OUTCAR.")
     surfaces, jobs = _read_index(folder / INDEX)
@@ -89,8 +93,9 @@ def collect(folder: Path, pattern: str) -> tuple[list[Surface], Results]:
                 raise CleavageError(
                     f"{job} has {f'several: {names}' if found else f'no {pattern}'}"
                 )
-            results.energies[key] = _energy(found[0], calculation.structure)
-        except (CleavageError, ValueError) as error:
+            _check_run(found[0], calculation.polar, dipole_corrected)
+            results.add(key, *_read_result(found[0], calculation.structure))
+        except (CleavageError, ValueError, OSError, EOFError) as error:
             results.failures[key] = str(error)
     return surfaces, results
 
@@ -102,6 +107,11 @@ def _read_index(path: Path) -> tuple[list[Surface], Mapping[str, str]]:
         frames = list(xyz.frames(str(path), text, MOST_SLAB_ATOMS))
     try:
         parts = [Calculation(f.structure(), _integers(f.info["kpts"])) for f in frames]
+        # Found anew, as an earlier release's export does not mark its polar slabs.
+        parts[::2] = [
+            replace(slab, polar=is_polar(slab.structure, bulk.structure))
+            for slab, bulk in zip(parts[::2], parts[1::2], strict=True)
+        ]
         jobs = {part.key: frame.info["job"] for part, frame in zip(parts, frames, strict=True)}
         surfaces = [
             Surface(f.info["mpid"], _integers(f.info["miller"]), int(f.info["term"]), slab, bulk)
@@ -116,43 +126,57 @@ def _integers(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split()))
 
 
-def _energy(path: Path, written: Structure) -> float:
-    atoms = read_with_ase(path, "-1:")[-1]
-    if not _converged(path):
+def _check_run(path: Path, polar: bool, vouched_for: bool) -> None:
+    """Before ASE reads it, as a run that gave up may have left nothing that ASE can read."""
+    text = run_log.read(path)
+    if not run_log.converged(text):
         raise CleavageError(f"{path} did not converge")
-    if difference := _difference(atoms, written):
-        raise CleavageError(f"{path} is not of the structure that was written: {difference}")
-    energy = getattr(atoms.calc, "results", {}).get("energy")
+    if not polar:
+        return
+    corrected = run_log.dipole_corrected(text)
+    if corrected is False:
+        raise CleavageError(f"{path} is of a polar slab, and was run with no dipole correction")
+    if corrected is None and not vouched_for:
+        raise CleavageError(
+            f"{path} is of a polar slab, and does not show a dipole correction. "
+            "If it had one, add --dipole-corrected"
+        )
+
+
+def _read_result(path: Path, written: Structure) -> tuple[float, np.ndarray | None]:
+    """The energy, and any forces as they act on the structure that was written."""
+    atoms = read_with_ase(path, "-1:")[-1]
+    try:
+        order = _match(atoms, written)
+    except ValueError as error:
+        raise CleavageError(f"{path} is not of the structure that was written: {error}") from error
+    results = getattr(atoms.calc, "results", {})
+    energy, forces = results.get("energy"), results.get("forces")
     if energy is None or not np.isfinite(energy):
         raise CleavageError(f"{path} holds no energy")
-    return float(energy)
+    if forces is not None:
+        forces = forces[order] @ np.linalg.solve(atoms.cell.array, written.cell)
+    return float(energy), forces
 
 
-def _converged(path: Path) -> bool:
-    with inputs.OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-        text = stream.read().decode("latin-1")  # A result may be binary, such as a trajectory.
-    # VASP 5, and vasprun.xml in any version, show it only by using every step that they may.
-    if limit := re.search(r'\bNELM(?:\s*=|">)\s*(\d+)', text):
-        steps = re.findall(r"Iteration\s*\d+\(\s*(\d+)\)", text) or [text.count("<scstep>")]
-        if int(steps[-1]) >= int(limit[1]):
-            return False
-    return not _UNCONVERGED.search(text)
+def _match(atoms: Atoms, written: Structure) -> np.ndarray:
+    """The index in `atoms` of each written atom. Raises ValueError with any difference.
 
-
-def _difference(atoms: Atoms, written: Structure) -> str | None:
-    """Codes reorder and wrap atoms, move the origin and turn the cell. None of those counts."""
+    Codes reorder and wrap atoms, move the origin and turn the cell. None of those counts.
+    """
     if sorted(atoms.numbers) != sorted(written.numbers):
-        return f"it has {atoms.get_chemical_formula()}"
+        raise ValueError(f"it has {atoms.get_chemical_formula()}")
     cell = written.cell
     lengths = np.linalg.norm(cell, axis=1)
     strain = abs(atoms.cell.array @ atoms.cell.array.T - cell @ cell.T)
     if not (strain < SAME_WITHIN * np.add.outer(lengths, lengths)).all():
-        return "the cell differs"
+        raise ValueError("the cell differs")
     ours, theirs = written.fractional, atoms.get_scaled_positions(wrap=False)
     alike = written.numbers[:, None] == atoms.numbers[None, :]
     for origin in theirs[alike[0]]:
         offsets = (ours - ours[0])[:, None] - (theirs - origin)[None, :]
         distances = np.linalg.norm((offsets - np.rint(offsets)) @ cell, axis=2)
-        if ((distances < SAME_WITHIN) & alike).any(axis=1).all():
-            return None
-    return "the atoms have moved, and a reference must be unrelaxed"
+        same = (distances < SAME_WITHIN) & alike
+        if same.any(axis=1).all():
+            return same.argmax(axis=1)
+    raise ValueError("the atoms have moved, and a reference must be unrelaxed")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError, some
 
 if TYPE_CHECKING:
     from pytest_cleavage.build.label import Results
@@ -29,6 +29,7 @@ _TAKES = {
     "calculator": (
         "crystals",
         "only",
+        "polar",
         *_CUTTING,
         "python",
         "isolate",
@@ -37,8 +38,8 @@ _TAKES = {
         "timeout",
         *_WRITING,
     ),
-    "export": ("crystals", "only", *_CUTTING, "format"),
-    "collect": ("result", *_WRITING),
+    "export": ("crystals", "only", "polar", *_CUTTING, "format"),
+    "collect": ("result", "dipole_corrected", *_WRITING),
 }
 
 
@@ -50,7 +51,7 @@ def register(subparsers: Any) -> None:
     )
     parser.set_defaults(run=run)
     parser.add_argument(
-        "crystals", nargs="*", metavar="CRYSTAL", help="a file that ASE reads, a data set, or core"
+        "crystals", nargs="*", metavar="CRYSTAL", help="a CIF, a file that ASE reads, core or wide"
     )
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--calculator", metavar="NAME", help="gpaw, a model, module:factory or file.py:factory")
@@ -59,6 +60,7 @@ def register(subparsers: Any) -> None:
 
     add = parser.add_argument_group("cutting (lengths in Å)").add_argument
     add("--only", metavar="NAMES", help="only these materials, with commas between")
+    add("--polar", action="store_true", help="keep polar slabs, and correct their dipoles")
     for name, kind, least, most, meaning in (
         ("max_index", int, 1, 6, "the largest Miller index"),
         ("thickness", float, 1, 200, "the least height of a slab"),
@@ -79,6 +81,7 @@ def register(subparsers: Any) -> None:
     add = parser.add_argument_group("with --export or --collect").add_argument
     add("--format", help="a format of ASE's to write beside extxyz; vasp is POSCAR and KPOINTS")
     add("--result", metavar="FILE", help="each job's output, such as OUTCAR or '*.pwo'")
+    add("--dipole-corrected", action="store_true", help="the polar jobs ran with a correction")
 
     add = parser.add_argument_group("the data set").add_argument
     add("-o", "--output", type=Path, metavar="FILE.extxyz")
@@ -92,12 +95,17 @@ def run(options: argparse.Namespace) -> int:
     from pytest_cleavage.build import cluster, output
 
     if mode == "export":
-        count = cluster.export(_cut(options), options.export, options.format)
+        surfaces = _cut(options)
+        count = cluster.export(surfaces, options.export, options.format)
         print(f"Wrote {count} jobs to {options.export}. Read their energies back with --collect.")
+        if polar := sum(surface.slab.polar for surface in surfaces):
+            print(f"{polar} need a dipole correction: see {cluster.DIPOLE_NOTE} in their folders.")
         return 0
     output.check_target(options.output, options.overwrite)
     if mode == "collect":
-        surfaces, results = cluster.collect(options.collect, options.result)
+        surfaces, results = cluster.collect(
+            options.collect, options.result, options.dipole_corrected
+        )
     else:
         surfaces, results = _label(options)
     results.labelled_by = options.labelled_by or results.labelled_by
@@ -133,13 +141,16 @@ def _cut(options: argparse.Namespace) -> list[Surface]:
             f"{name}: space group {crystal.space_group}, {len({s.miller for s in own})} planes, "
             f"{len(own)} slabs of up to {max(len(s.slab.structure) for s in own)} atoms"
         )
-        surfaces += own
+        if not options.polar and (polar := [s.id for s in own if s.slab.polar]):
+            say(f"  Left out as polar, {len(polar)} of them: {some(polar)}. --polar keeps them.")
+        surfaces += [surface for surface in own if options.polar or not surface.slab.polar]
+    if not surfaces:
+        raise CleavageError("Every slab is polar. Add --polar, or raise --max-index.")
     return surfaces
 
 
 def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     from pytest_cleavage.build import label
-    from pytest_cleavage.build.surface import calculations
     from pytest_cleavage.core import project
     from pytest_cleavage.models import registry
     from pytest_cleavage.models.child import Placement
@@ -161,7 +172,7 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     )
     surfaces = _cut(options)
     progress = Path(f"{options.output}.progress")
-    return surfaces, label.run(calculations(surfaces), spec, placement, progress, options.k_length)
+    return surfaces, label.run(surfaces, spec, placement, progress, options.k_length)
 
 
 def _flag(name: str) -> str:

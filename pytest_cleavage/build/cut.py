@@ -17,6 +17,7 @@ from ase.geometry import minkowski_reduce
 from pymatgen.core import Structure as PymatgenStructure
 from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
 
+from pytest_cleavage.build.polarity import is_polar
 from pytest_cleavage.build.surface import Calculation, Surface
 from pytest_cleavage.core import reduce
 from pytest_cleavage.core.errors import CleavageError
@@ -85,7 +86,8 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
         reference = Calculation(bulk, tuple(mesh))
         for term, height in enumerate(_cuts(crystal, normal, bulk)):
             slab = _stack(bulk, height, repeats, settings.vacuum)
-            yield Surface(name, miller, term, Calculation(slab, (*mesh[:2], 1)), reference)
+            calculation = Calculation(slab, (*mesh[:2], 1), is_polar(slab, bulk))
+            yield Surface(name, miller, term, calculation, reference)
 
 
 def _analyzer(structure: Structure, symprec: float) -> SpacegroupAnalyzer:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
-from pytest_cleavage.build.surface import Calculation
+from pytest_cleavage.build.surface import Calculation, Surface, calculations
 from pytest_cleavage.core import files
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
@@ -37,6 +38,19 @@ class Results:
     settings: str = ""
     energies: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    #: In eV/Å, in the order and frame of the structure as it was cut, where there are any.
+    forces: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def add(self, key: str, energy: float, forces: Any) -> None:
+        self.energies[key] = energy
+        if forces is not None:
+            self.forces[key] = np.array(forces, dtype=float)
+
+
+class _Record(NamedTuple):
+    energy: float
+    seconds: float
+    forces: list[list[float]] | None
 
 
 def say(message: str) -> None:
@@ -44,19 +58,27 @@ def say(message: str) -> None:
 
 
 def run(
-    wanted: Named, spec: ModelSpec, placement: Placement, progress: Path, k_length: float
+    surfaces: Sequence[Surface],
+    spec: ModelSpec,
+    placement: Placement,
+    progress: Path,
+    k_length: float,
 ) -> Results:
+    wanted, slabs = calculations(surfaces), {surface.slab.key for surface in surfaces}
+    polar = any(surface.slab.polar for surface in surfaces)
     sample = next(calculation.structure for _, calculation in wanted.values())
     host = ModelSpec(
         spec.name,
         spec.label,
         factory="pytest_cleavage.build.labeller:Labeller",
-        options={"spec": spec, "families": registry.families(), "sample": sample},
+        options={"spec": spec, "families": registry.families(), "sample": sample, "polar": polar},
         python=spec.python,
     )
     with closing(ChildBackend(host, placement)) as process:
         provenance = process.info.provenance
         identity = provenance.facts() | {"packages": provenance.packages}
+        if identity.pop("is_potential") and polar:  # It is no part of the folder's name.
+            say(f"{spec.label} is a short-range potential, so no dipole correction is applied.")
         if identity["parameters"] is None:
             del identity["parameters"]
         # Another calculator has another folder, so neither uses nor harms the other's results.
@@ -68,7 +90,13 @@ def run(
         files.write_text(folder / "calculator.txt", results.labelled_by + "\n")
         saved = _saved(folder, wanted)
         _check_saved(process, wanted, saved, folder)
-        results.energies = {key: energy for key, (energy, _) in saved.items()}
+        for key, record in saved.items():
+            results.add(key, record.energy, record.forces)
+        if count := len(slabs & saved.keys() - results.forces.keys()):
+            say(
+                f"{count} slabs were saved without forces. Their energies are used, and they get "
+                f"no ref_forces. To compute everything again, remove {folder}."
+            )
         todo = [key for key in wanted if key not in saved]
         # The bar is for a terminal, and the lines are for a job's log.
         with tqdm(todo, total=len(wanted), initial=len(saved), disable=None, leave=False) as bar:
@@ -76,22 +104,23 @@ def run(
                 name, calculation = wanted[key]
                 bar.set_description(name)
                 try:
-                    energy, seconds = _energy(process, calculation)
+                    record = _compute(process, calculation, forces=key in slabs)
                 except ModelError as error:
                     results.failures[key] = " ".join(str(error).split())
                     outcome = f"FAILED: {results.failures[key]}"
                 else:
-                    record = {"name": name, "energy": energy, "seconds": seconds}
-                    files.write_text(folder / f"{key}.json", json.dumps(record) + "\n")
-                    results.energies[key] = energy
-                    outcome = f"{energy:.6f} eV in {seconds:.1f} s"
+                    text = json.dumps({"name": name, **record._asdict()})
+                    files.write_text(folder / f"{key}.json", text + "\n")
+                    results.add(key, record.energy, record.forces)
+                    outcome = f"{record.energy:.6f} eV in {record.seconds:.1f} s"
                 say(f"[{count}/{len(wanted)}] {name}: {outcome}")
     return results
 
 
-def _energy(process: ChildBackend, calculation: Calculation) -> tuple[float, float]:
-    output = process.run(Task(info={"kpts": calculation.kpts}), Batch.of([calculation.structure]))
-    return output.energies[0], output.seconds
+def _compute(process: ChildBackend, calculation: Calculation, forces: bool) -> _Record:
+    info = {"kpts": calculation.kpts, "polar": calculation.polar, "wants_forces": forces}
+    output = process.run(Task(forces, info), Batch.of([calculation.structure]))
+    return _Record(output.energies[0], output.seconds, output.properties[0].forces)
 
 
 def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float) -> Results:
@@ -103,21 +132,24 @@ def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float) -> 
     return Results(", ".join(parts), str(settings))
 
 
-def _saved(folder: Path, wanted: Named) -> dict[str, tuple[float, float]]:
-    """Each saved calculation's energy and seconds."""
+def _saved(folder: Path, wanted: Named) -> dict[str, _Record]:
     saved = {}
     for path in folder.glob("*.json"):
         if path.stem in wanted:
             try:
                 record = json.loads(path.read_text(encoding="utf-8"))
-                saved[path.stem] = float(record["energy"]), float(record["seconds"])
+                energy, seconds = float(record["energy"]), float(record["seconds"])
+                if (forces := record.get("forces")) is not None:
+                    shape = wanted[path.stem][1].structure.positions.shape
+                    forces = np.array(forces, dtype=float).reshape(shape).tolist()
+                saved[path.stem] = _Record(energy, seconds, forces)
             except (ValueError, KeyError, TypeError):
                 say(f"{path} is damaged, so it is computed again.")
     return saved
 
 
 def _check_saved(
-    process: ChildBackend, wanted: Named, saved: Mapping[str, tuple[float, float]], folder: Path
+    process: ChildBackend, wanted: Named, saved: Mapping[str, _Record], folder: Path
 ) -> None:
     """Repeat the quickest saved calculation of each element.
 
@@ -126,17 +158,17 @@ def _check_saved(
     if saved:
         say(f"{len(saved)} of {len(wanted)} are saved. Checking that they can be repeated.")
     checked: set[str] = set()
-    for key in sorted(saved, key=lambda key: saved[key][1]):
+    for key in sorted(saved, key=lambda key: saved[key].seconds):
         name, calculation = wanted[key]
         if calculation.structure.elements <= checked:
             continue
         try:
-            energy, _ = _energy(process, calculation)
+            energy = _compute(process, calculation, forces=False).energy
         except ModelError as error:
             raise CleavageError(f"{name} was computed before, but fails now: {error}") from error
-        if not abs(energy - saved[key][0]) <= REPEATS_WITHIN * len(calculation.structure):
+        if not abs(energy - saved[key].energy) <= REPEATS_WITHIN * len(calculation.structure):
             raise CleavageError(
-                f"The calculator has changed: {name} was {saved[key][0]:.6f} eV and is now "
+                f"The calculator has changed: {name} was {saved[key].energy:.6f} eV and is now "
                 f"{energy:.6f} eV. Undo the change to go on, or remove {folder} to start again."
             )
         checked |= calculation.structure.elements

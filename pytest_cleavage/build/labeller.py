@@ -6,48 +6,63 @@ import hashlib
 import inspect
 import json
 import math
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ase import Atoms
-from ase.calculators.genericfileio import GenericFileIOCalculator
 
+from pytest_cleavage.build import codes
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models import factories, loading
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.spec import Family, ModelSpec
 
-# Parameters that do not change an energy, and those that must not be written into a data set.
-_UNRECORDED = re.compile(r"^(kpts|txt|label|directory)$|token|secret|password|api_?key", re.I)
-
 
 class Labeller(Adapter):
     def __init__(
-        self, spec: ModelSpec, families: Mapping[str, Family], sample: Structure, device: str
+        self,
+        spec: ModelSpec,
+        families: Mapping[str, Family],
+        sample: Structure,
+        polar: bool,
+        device: str,
     ) -> None:
+        """`polar` says whether any polar slab will come."""
         self._spec, self._device = spec, device
         self._factory = factories.import_factory(spec.factory) if spec.factory else None
         self._takes = set(inspect.signature(self._factory).parameters if self._factory else ())
-        self._takes &= {"kpts", "atoms"}
-        first = self._spec_for(sample.atoms(), (1, 1, 1))
+        self._takes &= {"kpts", "atoms", "polar"}
+        first = self._spec_for(sample.atoms(), (1, 1, 1), polar=False)
         self._backend = loading.load(first, families, device)
         self._model, provenance = self._backend.adapter, self._backend.info.provenance
         super().__init__(self._model.calculator)
-        self._has_mesh = "kpts" in self._takes or any(map(_has_kpts, _members(self.calculator)))
+        self._has_mesh = "kpts" in self._takes or codes.has_mesh(self.calculator)
         if "kpts" not in self._takes:
-            _set_mesh(self.calculator, (1, 1, 1))  # To refuse now what it would refuse later.
+            codes.set_mesh(self.calculator, (1, 1, 1))  # To refuse now what it would refuse later.
+        # A family's adapter is of a potential, whose atoms do not feel the slab's images.
+        self._is_potential = type(self._model) is not Adapter
+        self._sets_dipole = "polar" not in self._takes and not self._is_potential
+        if polar and self._sets_dipole and not codes.can_correct_dipole(self.calculator):
+            raise CleavageError(
+                f"{type(self.calculator).__name__} cannot be told to correct a dipole. Leave out "
+                "--polar, or give the factory a `polar` parameter, and have it switch the "
+                "correction on when that is true."
+            )
+        self._forces: Any = None
         self._identity = provenance.facts() | {
             "calculator": getattr(self.calculator, "labelled_by", None),
             "mesh": self._has_mesh,
-            "settings": _plain([_parameters(member) for member in _members(self.calculator)]),
+            "settings": _plain(list(map(codes.parameters, codes.members(self.calculator)))),
             "options": _plain(spec.options),
             "source": self._factory and _source_hash(self._factory),
             "versions": provenance.packages,
+            "is_potential": self._is_potential,
         }
 
     def identity(self) -> dict[str, Any]:
@@ -57,83 +72,57 @@ class Labeller(Adapter):
         return self._model.device()
 
     def plain(self, atoms: Atoms) -> float:
+        wants_forces = atoms.info.pop("wants_forces")
+        self._forces = None
         if self._factory and (self._takes or self._has_mesh):
-            # A new calculator, as DFT codes keep the last structure's state.
-            mesh = atoms.info["kpts"]
-            spec = self._spec_for(atoms, mesh)
-            atoms.calc = calculator = factories.call_factory(self._factory, spec, self._device)
-            if "kpts" not in self._takes:
-                _set_mesh(calculator, mesh)
-            energy = float(atoms.get_potential_energy())
-        else:
+            calculator = self._new_calculator(self._factory, atoms, wants_forces)
+            energy = self._run(calculator, atoms, wants_forces)
+        elif self._is_potential:
             calculator, energy = self.calculator, self._model.plain(atoms)
-        for member in _members(calculator):
-            # VASP gives an energy when it runs out of steps, and says so only here.
-            converged = getattr(member, "converged", None)
-            if converged is not None and not converged:
-                raise CleavageError("the calculation did not converge")
+        else:
+            calculator, energy = self.calculator, self._run(self.calculator, atoms, wants_forces)
+        if not codes.converged(calculator):
+            raise CleavageError("the calculation did not converge")
         if not math.isfinite(energy):
             raise CleavageError(f"the energy is {energy}")
         return energy
 
-    def _spec_for(self, atoms: Atoms, mesh: tuple[int, ...]) -> ModelSpec:
-        offered = {"kpts": mesh, "atoms": atoms}
+    def forces(self, atoms: Atoms) -> Any:
+        if self._forces is None and self._is_potential:
+            return self._model.forces(atoms)
+        if self._forces is None:
+            raise CleavageError("the calculator gives no forces")
+        return self._forces
+
+    def stress(self, atoms: Atoms) -> Any:
+        raise CleavageError("a data set holds no stress, so none is computed")
+
+    def _new_calculator(self, factory: Any, atoms: Atoms, wants_forces: bool) -> Any:
+        """One for each structure, as DFT codes keep the last structure's state."""
+        mesh, polar = atoms.info["kpts"], atoms.info["polar"]
+        spec = self._spec_for(atoms, mesh, polar)
+        calculator = factories.call_factory(factory, spec, self._device)
+        if "kpts" not in self._takes:
+            codes.set_mesh(calculator, mesh)
+        if polar and self._sets_dipole:
+            codes.correct_dipole(calculator, atoms)
+        if wants_forces:
+            codes.ask_for_forces(calculator)
+        return calculator
+
+    def _run(self, calculator: Any, atoms: Atoms, wants_forces: bool) -> float:
+        """Forces first: they bring the energy with them, but not every code does the reverse."""
+        atoms.calc = calculator
+        if wants_forces and hasattr(calculator, "get_forces"):
+            with suppress(NotImplementedError):
+                self._forces = atoms.get_forces(apply_constraint=False)
+        return float(np.asarray(atoms.get_potential_energy()).item())
+
+    def _spec_for(self, atoms: Atoms, mesh: tuple[int, ...], polar: bool) -> ModelSpec:
+        offered = {"kpts": mesh, "atoms": atoms, "polar": polar}
         return replace(
             self._spec, options=self._spec.options | {k: offered[k] for k in self._takes}
         )
-
-
-def _members(calculator: Any) -> Iterator[Any]:
-    """A calculator, and those inside it if it is one of ASE's sums or its DFTD3."""
-    yield calculator
-    inner = list(getattr(getattr(calculator, "mixer", None), "calcs", ()))
-    for member in [*inner, vars(calculator).get("dft")]:
-        if hasattr(member, "get_potential_energy"):
-            yield from _members(member)
-
-
-def _modules(calculator: Any) -> set[str]:
-    return {part for kind in type(calculator).__mro__ for part in kind.__module__.split(".")}
-
-
-def _has_kpts(calculator: Any) -> bool:
-    return (
-        isinstance(calculator, GenericFileIOCalculator)  # Espresso and others declare nothing.
-        or bool({"gpaw", "vasp"} & _modules(calculator))
-        or "kpts" in getattr(calculator, "default_parameters", {})
-        or "kpts" in inspect.signature(type(calculator).__init__).parameters
-        or isinstance(getattr(calculator, "parameters", None), Mapping)
-        and "kpts" in calculator.parameters
-    )
-
-
-def _set_mesh(calculator: Any, mesh: tuple[int, ...]) -> None:
-    for member in filter(_has_kpts, _members(calculator)):
-        for rival in ("kspacing", "k_grid", "k_grid_density"):
-            if _parameters(member).get(rival):
-                raise CleavageError(
-                    f"Leave out `{rival}`: it would replace each structure's k-mesh."
-                )
-        centred = {"size": mesh, "gamma": True}
-        if isinstance(member, GenericFileIOCalculator):
-            member.parameters["kpts"] = mesh
-        elif "gpaw" in _modules(member) and hasattr(member, "params"):  # GPAW refuses `set`.
-            member.params = type(member.params)(**member.params.todict() | {"kpts": centred})
-        elif "gpaw" in _modules(member):
-            member.parameters["kpts"] = centred
-        elif "vasp" in _modules(member):
-            member.set(kpts=mesh, gamma=True)
-        else:
-            member.set(kpts=mesh)
-            if "kpts" in vars(member):
-                member.kpts = mesh
-
-
-def _parameters(calculator: Any) -> dict[str, Any]:
-    found: Any = getattr(calculator, "parameters", {})
-    found = found.todict() if hasattr(found, "todict") else found
-    items = found.items() if isinstance(found, Mapping) else ()
-    return {key: value for key, value in items if not _UNRECORDED.search(str(key))}
 
 
 def _plain(value: Any) -> Any:

@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pytest_cleavage.build.label import Results, say
 from pytest_cleavage.build.surface import Surface, calculations
 from pytest_cleavage.core import files
-from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError, some
+
+#: In eV/Å. Forces sum to zero, so their mean over a slab is a lower bound on their error.
+MOST_MEAN_FORCE = 0.01
 
 
 def check_target(path: Path, overwrite: bool) -> None:
@@ -24,7 +29,7 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
     """Report what failed, write the set if it may be written, and give the exit status."""
     named = calculations(surfaces)
     problems = [f"{named[key][0]}: {why}" for key, why in results.failures.items()]
-    frames = []
+    frames, unbalanced, with_forces = [], [], 0
     for surface in surfaces:
         if {surface.slab.key, surface.bulk.key} & results.failures.keys():
             continue
@@ -36,7 +41,13 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
             continue
         if reference < 0:
             say(f"{surface.id} has a negative cleavage energy: {1000 * reference:.1f} meV/Å².")
+        forces = results.forces.get(surface.slab.key)
+        if forces is not None and not np.linalg.norm(forces.mean(axis=0)) <= MOST_MEAN_FORCE:
+            unbalanced.append(surface.id)
+            forces = None
+        with_forces += forces is not None
         slab = surface.slab.frame(
+            forces,
             **surface.labels,
             ref_cleavage_energy=reference,
             ref_unit="eV/A^2",
@@ -45,6 +56,11 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
             **({"settings": results.settings} if results.settings else {}),
         )
         frames.append(slab + surface.bulk.frame(dft_energy=results.energies[surface.bulk.key]))
+    if unbalanced:
+        say(
+            f"The forces on {some(unbalanced)} are left out: their mean is not within "
+            f"{MOST_MEAN_FORCE} eV/Å of zero. Tighter convergence usually mends that."
+        )
     if problems:
         heading = f"No reference for {len(surfaces) - len(frames)} of {len(surfaces)} slabs:"
         say("\n  ".join([heading, *problems]))
@@ -53,5 +69,8 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
         say(f"{path} was not written. Mend the cause and run the command again{advice}.")
         return 1
     files.write_text(path, "".join(frames))
-    print(f"Wrote {len(frames)} slabs to {path}. Use it with pytest --cleavage-data={path}")
+    print(
+        f"Wrote {len(frames)} slabs to {path}, {with_forces} with forces. "
+        f"Use it with pytest --cleavage-data={path}"
+    )
     return 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +18,20 @@ from pytest_cleavage.core.structure import Structure
 class Calculation:
     structure: Structure
     kpts: tuple[int, ...]
+    #: A polar slab is computed with a dipole correction.
+    polar: bool = False
 
     @functools.cached_property
     def key(self) -> str:
-        """The same for the same atoms, cell and mesh, to the precision of a written file."""
+        """The same for the same atoms, cell, mesh and correction, to a written file's precision."""
         return files.checksum(self.frame())[:32]
 
-    def frame(self, **info: object) -> str:
+    def frame(self, forces: np.ndarray | None = None, **info: Any) -> str:
         """The structure as extxyz."""
-        mesh = " ".join(map(str, self.kpts))
-        return format_frame(self.structure, {**info, "kpts": mesh}, decimals=10)
+        info["kpts"] = " ".join(map(str, self.kpts))
+        if self.polar:
+            info["polar"] = True
+        return format_frame(self.structure, info, forces, decimals=10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ class Surface:
         return f"{self.material}/{','.join(map(str, self.miller))}/{self.term}"
 
     @property
-    def labels(self) -> dict[str, object]:
+    def labels(self) -> dict[str, Any]:
         return {"mpid": self.material, "miller": " ".join(map(str, self.miller)), "term": self.term}
 
     def cleavage_energy(self, energies: Mapping[str, float]) -> float:

@@ -1,5 +1,6 @@
 """`pytest-cleavage build`, through the command, with ASE's EMT."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,23 @@ def by_hand(kpts, atoms):
 
 def spaced():
     return Dft(kspacing=0.2)
+
+class Lazy(Dft):
+    # Forces cost another run unless they were asked for at first.
+    def calculate(self, atoms, properties, changes):
+        assert "stress" not in properties
+        super().calculate(atoms, properties, changes)
+        self.results = {key: self.results[key] for key in ("energy", *properties)}
+
+class EnergyOnly(Lazy):
+    implemented_properties = ["energy"]
+
+def corrected(kpts, polar):
+    return Dft(kpts=(polar,))
+
+def potential():
+    from pytest_cleavage.models.adapter import Adapter
+    return type("Potential", (Adapter,), {})(EMT())
 """
 WITH_EMT = "--calculator ase.calculators.emt:EMT -o set.extxyz"
 WITH_DFT = "Cu.cif --calculator dft.py:make -o set.extxyz"
@@ -117,19 +135,61 @@ def test_a_factory_may_take_the_mesh_and_the_atoms(build):
     assert calls()[:2] == ["1 11 1", "6 11 6"]
 
 
+@pytest.mark.parametrize("factory", ["Lazy", "summed", "potential"])
+def test_slabs_get_forces_at_no_further_cost(build, factory):
+    assert "3 with forces" in build(WITH_DFT.replace("make", factory))[1]
+    assert calls() == ([] if factory == "potential" else MESHES)
+    for slab in slabs():
+        forces = EMT().get_forces(slab) * (2 if factory == "summed" else 1)
+        assert slab.arrays["ref_forces"] == pytest.approx(forces, abs=1e-8)
+
+
+def test_a_calculator_with_no_forces_gives_energies(build):
+    assert (
+        "3 slabs to set.extxyz, 0 with forces" in build(WITH_DFT.replace("make", "EnergyOnly"))[1]
+    )
+    assert calls() == MESHES
+
+
+def test_energies_that_were_saved_without_forces_are_used(build):
+    build(WITH_DFT)
+    before = [slab.info for slab in slabs()]
+    for path in Path("set.extxyz.progress").glob("*/*.json"):
+        record = json.loads(path.read_text())
+        if record["name"] != "Cu/1,1,1/0":
+            del record["forces"]
+        path.write_text(json.dumps(record))
+    status, text = build(f"{WITH_DFT} --overwrite")
+    assert status == 0 and "2 slabs were saved without forces" in text
+    assert len(calls()) == 1
+    assert [slab.info["dft_energy"] for slab in slabs()] == [info["dft_energy"] for info in before]
+    assert ["ref_forces" in slab.arrays for slab in slabs()] == [False, False, True]
+
+
+def test_polar_slabs_need_a_calculator_that_can_correct_them(build):
+    bulk("NiO", "rocksalt", a=4.2).write("NiO.cif")
+    arguments = "NiO.cif --polar -o set.extxyz --overwrite --calculator dft.py:"
+    status, text = build(arguments + "make")
+    assert status == 2 and "Dft cannot be told to correct a dipole" in text and not calls()
+    assert build(arguments + "corrected")[0] == 0
+    assert [call.split()[1] for call in calls()] == ["False"] * 5 + ["True"]
+    status, text = build(arguments + "potential")
+    assert status == 0 and "no dipole correction is applied" in text
+
+
 def test_ases_own_dft_calculators_write_the_mesh(tmp_path):
     from ase.calculators.espresso import Espresso, EspressoProfile
     from ase.calculators.vasp import Vasp
 
-    from pytest_cleavage.build.labeller import _set_mesh
+    from pytest_cleavage.build.codes import set_mesh
 
     profile = EspressoProfile("pw.x", ".")
     espresso = Espresso(profile=profile, directory=tmp_path, pseudopotentials={"Cu": "Cu.upf"})
-    _set_mesh(espresso, (4, 6, 1))
+    set_mesh(espresso, (4, 6, 1))
     espresso.write_inputfiles(bulk("Cu"), ["energy"])
     assert "K_POINTS automatic\n4 6 1  0 0 0" in (tmp_path / "espresso.pwi").read_text()
     vasp = Vasp(xc="pbe")
-    _set_mesh(vasp, (4, 6, 1))
+    set_mesh(vasp, (4, 6, 1))
     vasp.write_kpoints(bulk("Cu"), directory=tmp_path)
     assert "Gamma\n4 6 1" in (tmp_path / "KPOINTS").read_text()
 

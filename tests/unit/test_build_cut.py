@@ -48,6 +48,7 @@ def test_core_is_cut_again_from_its_bulk_cells():
         for made, stored in ((surface.slab, slab), (surface.bulk, oriented)):
             assert shape(made.structure.atoms()) == pytest.approx(shape(stored), rel=1e-6), name
             assert made.structure.volume == pytest.approx(stored.get_volume(), rel=1e-6), name
+            assert not made.polar, name
             assert made.kpts == tuple(stored.info["kpts"]), name
     # In P-3m1, (0 1 1) is not (1 0 1), and `core` lacks it.
     assert sorted(ours) == ["PtTe2/0,1,1/0", "PtTe2/0,1,1/1"]
