@@ -43,6 +43,8 @@ class Audit:
     gradients: dict[str, float] = field(default_factory=dict)
     #: What the calculator said when it gave no forces or no stress.
     why_missing: str = ""
+    #: Where the fast path differed from the calculator, if it was tried and did.
+    disagreement: str = ""
 
     def has(self, quantity: str) -> bool:
         return any(getattr(each, quantity) not in (None, []) for each in self.structures.values())
@@ -92,7 +94,7 @@ def record(item: Item, answer: Answer, row: str | None) -> Audited:
 
 def disagreement(
     audited: Sequence[Item], plain: Iterable[Answer], fast: Iterable[float], rounding: float
-) -> str | None:
+) -> str:
     """Where the fast path's energies are not the calculator's, if anywhere."""
     found = []
     for item, answer, energy in zip(audited, plain, fast, strict=True):
@@ -105,6 +107,6 @@ def disagreement(
             if deviation > probes.TOLERANCE:
                 found.append((deviation, f"{item.name} is off by {deviation:.3g} meV/Å²"))
     if not found:
-        return None
+        return ""
     count = f"{len(found)} of {len(audited)} audited structures"
     return f"the fast path differs from the calculator on {count} ({max(found)[1]})"

@@ -137,7 +137,7 @@ class Engine:
     def _audit(self, items: Sequence[audit.Item]) -> audit.Audit:
         """If the two paths disagree, the calculator is right, and computes every row."""
         answers = self._batcher.run(FORCES, [item.structure for item in items])
-        rounding = probes.rounding(self._dtype)
+        rounding, why = probes.rounding(self._dtype), ""
         if self.shortcuts:
             stand_ins = [
                 self._stand_in(item.chosen.place) if item.chosen else (item.structure, 1)
@@ -155,6 +155,7 @@ class Engine:
             },
             gradients.mismatches(self.probed.slab, self.probed.bulk, self._batcher.run, rounding),
             next((answer.why_missing for answer in answers if answer.why_missing), ""),
+            why,
         )
 
     def _stand_in(self, index: int) -> tuple[Structure, float]:

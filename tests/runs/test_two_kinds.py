@@ -137,7 +137,10 @@ def test_a_bug_that_the_fast_path_skips_is_found_and_the_calculator_is_right(gat
     done = gate(*arguments, "-n2", **bug)
     assert (done.status, done.run["path"]) == (1, "plain")
     assert "the fast path differs from the calculator" in done.run["why_plain"]
+    assert "audit" in failed(done)
     assert done.run["predictions"] == gate(*arguments, "--cleavage-plain", **bug).run["predictions"]
+    assert gate(*arguments, "--cleavage-update", **bug).status == 0
+    assert gate(*arguments, **bug).status == 0
 
 
 def test_seeds_widen_the_gate_by_their_spread(gate, command):

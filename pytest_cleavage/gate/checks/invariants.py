@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_cleavage.core.errors import some
-from pytest_cleavage.core.finding import Finding, note, status_of
+from pytest_cleavage.core.finding import Finding, failure, note, status_of
 from pytest_cleavage.engine import gradients, probes
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.run import Run
@@ -29,6 +29,8 @@ def check(run: Run, seeds: list[Baseline]) -> Iterator[Finding]:
         )
     if not (audit and audits):
         return
+    if audit.disagreement and not any(each.disagreement for each in audits):
+        yield failure("audit", f"{audit.disagreement}; they agreed in the baseline")
     yield from lost_derivatives(run, seeds[0])
     for quantity, meaning in _DERIVATIVES.items():
         old = max(each.gradients.get(quantity, 1.0) for each in audits)

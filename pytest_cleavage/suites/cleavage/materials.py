@@ -20,7 +20,8 @@ from pytest_cleavage.suites.cleavage import unreferenced
 FLOORS = {"material": 14.0, "bulk_energy": 0.3, "force_change": 80.0}
 #: The bounds grow to this many times the others' median change.
 _TIMES_TYPICAL = {"material": 9, "bulk_energy": 7, "force_change": 9}
-_TIMES_TYPICAL_IF_SCARCE = 16
+#: The bound on the energy of an element that training sets hardly hold is this many times as wide.
+_IF_SCARCE = 2.3
 
 #: Added to a reference in meV/Å², and to forces in eV/Å, so that a share of nothing is not huge.
 _SIZE_OFFSET, _FORCE_OFFSET = 10.0, 0.2
@@ -157,10 +158,14 @@ def _bulk_jumps(change: Change, anew: bool) -> Iterator[_Move]:
     typical = float(np.median(moves[: len(materials)]))
     if typical > _BULK_JUMP:  # Nearly all of them jumped, as when reference energies are lost.
         typical = 0.0
-    scale = _TIMES_TYPICAL_IF_SCARCE / _TIMES_TYPICAL["bulk_energy"]
-    scales = [1.0] * len(materials) + [scale if n in unreferenced.SCARCE else 1.0 for n in extra]
     seeds, floor = seed_allowance(values[1:]), _BULK_JUMP if anew else 0
-    bounds = _bounds(change, "bulk_energy", typical * np.array(scales), seeds, floor)
+    bounds = _bounds(change, "bulk_energy", typical, seeds, floor)
+    if "bulk_energy" not in change.given:
+        scarce = np.zeros(len(old), bool)
+        scarce[len(materials) :] = [unreferenced.element(n) in unreferenced.SCARCE for n in extra]
+        # With no reference energy to rest on, all of such an energy follows the common factor.
+        followed = abs((_common_factor(change) - 1) * old)
+        bounds = np.where(scarce, np.maximum(_IF_SCARCE * bounds, bounds + followed), bounds)
     for name, was, now, bound in zip([*materials, *extra], old, new, bounds, strict=True):
         text = f"{name} went from {was:.2f} to {now:.2f} eV an atom"
         yield _Move(name, abs(now - was), bound, text)
@@ -204,7 +209,7 @@ def _audited(change: Change, anew: bool) -> dict[str, list[Audited]]:
         name: [side[name] for side in sides]
         for name in sides[0]
         if all(name in side and not side[name].problem for side in sides)
-        if not (anew and name in unreferenced.UNTRAINED)
+        if not (anew and unreferenced.element(name) in unreferenced.UNTRAINED)
     }
 
 

@@ -28,6 +28,7 @@ SCARCE = UNTRAINED | {"He", "Ne", "Ar", "Kr", "Xe"}
 # Every atom is a little off its site, so that it feels a force.
 _NITRIDE_CELL = (1 - np.eye(3)) / 2
 _NITRIDE_SITES = np.array([[0, 0, 0], [0.53, 0.015, -0.01]])
+_BCC, _BCC_SITES = 4.39, np.array([[0, 0, 0], [0.534, 0.518, 0.489]])
 _FCC_SITES = np.array(
     [[0.03, 0.01, 0.98], [0.47, 0.54, 0.01], [0.51, 0.97, 0.53], [0.99, 0.48, 0.46]]
 )
@@ -35,7 +36,7 @@ _FCC_SITES = np.array(
 
 @functools.cache
 def structures() -> dict[str, Structure]:
-    """By the element that each is there for."""
+    """By name, whose first word is the element that it is there for."""
     found = {}
     for symbol, length in NITRIDES.items():
         numbers = np.array([atomic_numbers[symbol], atomic_numbers["N"]])
@@ -43,4 +44,11 @@ def structures() -> dict[str, Structure]:
     for symbol, length in ELEMENTAL.items():
         numbers = np.full(len(_FCC_SITES), atomic_numbers[symbol])
         found[symbol] = Structure(numbers, length * _FCC_SITES, length * np.eye(3))
-    return dict(sorted(found.items(), key=lambda item: atomic_numbers[item[0]]))
+    for symbol in UNTRAINED:  # In a nitride, a model that has not learnt them hardly feels them.
+        numbers = np.full(2, atomic_numbers[symbol])
+        found[f"{symbol} (bcc)"] = Structure(numbers, _BCC * _BCC_SITES, _BCC * np.eye(3))
+    return {name: found[name] for name in sorted(found, key=lambda n: atomic_numbers[element(n)])}
+
+
+def element(name: str) -> str:
+    return name.partition(" ")[0]
