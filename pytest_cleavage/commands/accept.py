@@ -41,5 +41,7 @@ def run(options: argparse.Namespace) -> int:
     if options.baselines:
         rules = replace(rules, baselines=str(options.baselines.absolute()))
     judged = update.update(Gate(rules, saved.rootdir_under(root)), runs, saved.incomplete)
+    if not options.results:
+        print(f"The last run ended at {last.ended(root)}.")
     print(terminal.summary_text(judged))
     return int(not all(verdict.passed for _, verdict in judged))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -68,6 +68,10 @@ class Measured(Evaluated):
             self.audit, self.reference_forces = piece.audit, piece.reference_forces
         elif differences := self.provenance.differences(piece.provenance):
             self.error = f"The workers loaded different models: {', '.join(differences)}."
+        elif self.provenance.weights != piece.provenance.weights:  # Both hashes were inferred.
+            self.provenance = replace(self.provenance, weights=None)
+            if not _agree(self._audited_energies(), piece._audited_energies(), _SAME_ENERGY):
+                self.error = "The workers loaded different models: their audited energies differ."
         if self.path != "plain":
             self.path, self.why_plain = piece.path, piece.why_plain
         for name, deviation in piece.probes.items():

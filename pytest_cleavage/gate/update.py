@@ -34,10 +34,8 @@ def update(gate: Gate, runs: Sequence[Run], incomplete: str | None = None) -> li
 
 def _store(gate: Gate, seeds: Sequence[Run], incomplete: str | None) -> list[Verdict]:
     first = seeds[0]
-    store, key = (
-        gate.store(first.built_in),
-        (first.suite_name, first.table.name, first.baseline_name),
-    )
+    store = gate.store(first.built_in)
+    key = first.suite_name, first.table.name, first.baseline_name
     path, verdicts = store.own_path(*key), [gate.inspect(run, incomplete) for run in seeds]
     for run, verdict in zip(seeds, verdicts, strict=True):
         verdict.judged = True

@@ -24,12 +24,24 @@ def provenance(spec: ModelSpec, adapter: Adapter, family: Family | None) -> Prov
     facts |= adapter.identity()
     if facts["weights"] is None and Path(spec.checkpoint or "").is_file():
         facts["weights"] = hashlib.sha256(Path(spec.checkpoint or "").read_bytes()).hexdigest()
-    elif facts["weights"] is None and (modules := torch_state.held_modules(adapter.calculator)):
-        held = torch_state.identity(modules)
-        facts |= held if held["parameters"] else {}
+    inferred = _held_identity(adapter) if facts["weights"] is None else {}
+    facts |= inferred
     names = {"ase", "numpy", *_own_packages(spec, adapter, family), *_FRAMEWORKS & set(sys.modules)}
     known = {name: facts.pop(name, None) for name in ("weights", "head", "dtype", "parameters")}
-    return Provenance(**known, packages=dict(_versions(frozenset(names))), details=facts)
+    return Provenance(
+        **known,
+        weights_inferred=bool(inferred),
+        packages=dict(_versions(frozenset(names))),
+        details=facts,
+    )
+
+
+def _held_identity(adapter: Adapter) -> dict[str, Any]:
+    if modules := torch_state.held_modules(adapter.calculator):
+        with suppress(RuntimeError, TypeError):  # Quantised weights, say, cannot be read so.
+            held = torch_state.identity(modules)
+            return held if held["parameters"] else {}
+    return {}
 
 
 def code_digest(spec: ModelSpec, adapter: Adapter, family: Family | None) -> str:

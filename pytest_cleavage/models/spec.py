@@ -63,6 +63,9 @@ class ModelSpec:
 @dataclass(frozen=True)
 class Provenance:
     weights: str | None = None  # a hash
+    #: Whether that is of whatever modules an unknown calculator holds. Some may be unused, and
+    #: start at random, so two such hashes that differ do not show two models.
+    weights_inferred: bool = False
     head: str | None = None
     dtype: str | None = None
     parameters: int | None = None
@@ -76,6 +79,7 @@ class Provenance:
             f"{name} ({str(ours.get(name))[:16]} and {str(theirs.get(name))[:16]})"
             for name in sorted({*ours, *theirs})
             if ours.get(name) != theirs.get(name)
+            if not (name == "weights" and self.weights_inferred and other.weights_inferred)
         ]
 
     def facts(self) -> dict[str, Any]:

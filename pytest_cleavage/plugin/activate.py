@@ -2,15 +2,14 @@
 
 import pytest
 
-from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.plugin.collection import Collection
-from pytest_cleavage.plugin.controller import Controller, is_dry_run
+from pytest_cleavage.plugin.controller import Controller
 from pytest_cleavage.plugin.hooks import WORKER
+from pytest_cleavage.plugin.last_run import forget_last_run
 from pytest_cleavage.plugin.read_settings import read_settings
 from pytest_cleavage.plugin.selection import Selected
 from pytest_cleavage.plugin.worker import Worker
-from pytest_cleavage.run import last
 from pytest_cleavage.run.plan import Plan
 from pytest_cleavage.run.planning import make_plan
 
@@ -22,8 +21,8 @@ def activate(config: pytest.Config, parser: pytest.Parser) -> None:
         if workerinput := getattr(config, "workerinput", None):
             plan = Plan.from_json(workerinput["cleavage"])
         else:
-            if not is_dry_run(config) and not selected.leaves_out_gate:
-                last.forget(project.find_root(config.rootpath, config.invocation_params.dir))
+            if not selected.leaves_out_gate:
+                forget_last_run(config, config.option)
             settings = read_settings(config)
             plan = make_plan(settings)
             register(Controller(config, settings, plan, selected), "cleavage-controller")

@@ -9,6 +9,7 @@ import pytest
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate.results import Results
 from pytest_cleavage.plugin import timing
+from pytest_cleavage.plugin.last_run import is_dry_run
 from pytest_cleavage.plugin.late_tests import report_test
 from pytest_cleavage.plugin.options import Options
 from pytest_cleavage.plugin.progress import Progress
@@ -25,11 +26,6 @@ _NO_SHARD = (
     "No shard ran, so there is no verdict. If -k, -m or --deselect left them out on purpose, "
     'say so with -m "not cleavage" or --deselect=cleavage.'
 )
-
-
-def is_dry_run(config: pytest.Config) -> bool:
-    names = ("collectonly", "setuponly", "setupplan", "showfixtures", "markers", "cacheshow")
-    return any(config.getoption(name, None) for name in names)
 
 
 class Controller:
@@ -85,7 +81,7 @@ class Controller:
         try:
             return (yield)
         finally:
-            if not is_dry_run(self._config):
+            if not is_dry_run(self._config.option):
                 self._conclude(session)
 
     def _conclude(self, session: pytest.Session) -> None:
@@ -100,7 +96,7 @@ class Controller:
                 report_test(session, name, failure, properties)
             if not results.incomplete:
                 self._lines += timing.record(session, self._plan, self._gathering.runs)
-        elif not self._selected.leaves_out_gate:
+        elif not (self._selected.leaves_out_gate or session.testsfailed):
             report_test(session, "gate", _NO_SHARD)
         try:
             outputs.write(results, self._outputs)

@@ -24,6 +24,15 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     _parsers[pluginmanager] = parser
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    """A mistyped flag or a broken conftest stops a run before it is configured."""
+    if any(argument.startswith("--cleavage") for argument in args):
+        from pytest_cleavage.plugin.last_run import forget_last_run
+
+        forget_last_run(early_config, early_config.known_args_namespace)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "cleavage: set on every test that uses a cleavage fixture.")

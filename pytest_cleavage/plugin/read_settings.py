@@ -11,6 +11,8 @@ from pytest_cleavage.run.settings import DEFAULT_TIMEOUT, Settings, Text
 def read_settings(config: pytest.Config) -> Settings:
     options, rootdir, here = Options(config), config.rootpath, config.invocation_params.dir
     _check(options)
+    if sum(str(a).startswith("--cleavage-against") for a in config.invocation_params.args) > 1:
+        raise CleavageError("--cleavage-against was given twice, and a run has one baseline.")
 
     def from_ini(name: str, commas: bool = False) -> list[Text]:
         return [Text(text, rootdir, True) for text in _listed(options.ini(name), commas)]

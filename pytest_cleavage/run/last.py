@@ -1,15 +1,21 @@
 """A project's latest results, kept in the cache for `accept` and `report`."""
 
+from __future__ import annotations
+
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate import results
+
+if TYPE_CHECKING:
+    from pytest_cleavage.gate.results import Results
 
 
-def keep(latest: results.Results, root: Path) -> None:
+def keep(latest: Results, root: Path) -> None:
     forget(root)
     with suppress(CleavageError):
         files.write_text(_path(root), latest.to_json())
@@ -21,7 +27,9 @@ def forget(root: Path) -> None:
         _path(root).unlink()
 
 
-def read(root: Path) -> results.Results:
+def read(root: Path) -> Results:
+    from pytest_cleavage.gate import results  # `forget` runs before a conftest has set up NumPy.
+
     path = _path(root)
     # A cache that cannot be written may hold a run from before later ones.
     if not path.exists() or not os.access(path.parent, os.W_OK):
@@ -30,6 +38,10 @@ def read(root: Path) -> results.Results:
             "cache cannot be written. Run the gate, or name a results file."
         )
     return results.read(path)
+
+
+def ended(root: Path) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(_path(root).stat().st_mtime))
 
 
 def _path(root: Path) -> Path:

@@ -178,6 +178,7 @@ def test_two_runs_share_a_cold_cache(toy, tmp_path, monkeypatch):
         ("--cleavage-python=nowhere/python", "no Python interpreter"),
         ("--cleavage-data=absent.json", "There is no file or folder"),
         ("--cleavage-against=absent.json", "there is no file"),
+        ("--cleavage-data= ", "was given no value"),
         ("--cleavage-html=results.json", "also an input or another output"),
     ],
 )

@@ -151,7 +151,9 @@ def test_pieces_from_other_code_are_not_joined(toy, command):
     assert "differ in the model's source code" in command("merge", "1.json", "2.json").text
 
 
-@pytest.mark.parametrize("fault", ["--cleavage-data=absent.xyz", "--cleavage-model=absent:make"])
+@pytest.mark.parametrize(
+    "fault", ["--cleavage-data=absent.xyz", "--cleavage-model=absent:make", "--cleavage-modle=x"]
+)
 def test_accept_does_not_adopt_the_run_before_one_that_could_not_start(toy, gate, command, fault):
     before = toy.baseline.read_text()
     toy(**WORSE)

@@ -194,3 +194,24 @@ def test_a_released_baseline_goes_on_gating_and_says_how_to_get_the_rest(gate, p
     assert gate(model, "--cleavage-data=wide", "--cleavage-update").status == 0
     assert gate(model).run["data"] == "wide"
     assert json.loads(Path("baselines/cleavage/core/toys.make.json").read_text())["format"] == 1
+
+
+def test_the_modules_of_an_unknown_calculator_tell_the_kind(gate, pytester):
+    pytest.importorskip("torch")
+    pytester.makepyfile(
+        held="""
+        import os, torch, toys
+
+        class Held(toys.Toy):
+            def __init__(self):
+                super().__init__()
+                self.parts = [torch.nn.PReLU()]
+                if os.environ.get("UNUSED_HEAD"):
+                    self.head = torch.nn.Linear(9, 1)
+        """
+    )
+    arguments = "--cleavage-model=held:Held", "--cleavage-data=core", "--cleavage-sample=4"
+    assert gate(*arguments, "--cleavage-update").status == 0
+    assert "drift" in failed(gate(*arguments, TOY_SCALE=1.001))
+    random = gate(*arguments, "-n2", UNUSED_HEAD=1)
+    assert (random.status, "the weights cannot be told" in random.text) == (0, True), random

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import html
 import os
 import re
 import sys
@@ -14,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_cleavage import suites
-from pytest_cleavage.core import files, project
+from pytest_cleavage.api.result import PathLike, Result
+from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.progress import progress_bar
-from pytest_cleavage.gate import results, rules
+from pytest_cleavage.gate import rules
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.rules import Rules
@@ -25,7 +24,6 @@ from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.models import factories, loading, registry
 from pytest_cleavage.models.spec import ModelSpec
-from pytest_cleavage.report import csv, tables, terminal
 from pytest_cleavage.run import devices
 from pytest_cleavage.run.choose_rules import choose_baseline
 from pytest_cleavage.run.gathering import empty_run
@@ -33,73 +31,8 @@ from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan
 from pytest_cleavage.run.planning import make_plan
 from pytest_cleavage.run.settings import Settings, Text
-from pytest_cleavage.suites.metric import Metrics
 
-PathLike = str | os.PathLike[str]
-
-
-class Result:
-    """One model's values on one data set."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    @classmethod
-    def load(cls, path: PathLike) -> Result:
-        """From a file of one run, written by `save` or --cleavage-json."""
-        runs = results.read(Path(path)).runs
-        if len(runs) != 1:
-            raise CleavageError(f"{path} holds {len(runs)} runs, and a Result is one.")
-        return cls(runs[0][0])
-
-    @property
-    def metrics(self) -> Metrics:
-        """By name. Rows that failed are not in them, so look at `failures` too."""
-        return dict(self._run.metrics)
-
-    @property
-    def predictions(self) -> dict[str, float]:
-        """Each row's value by its id, in the suite's unit."""
-        found = self._run.measured.predictions
-        return {row: found[row] for row in self._run.table.ids if row in found}
-
-    @property
-    def failures(self) -> dict[str, str]:
-        """Why each of the other rows has no value."""
-        return dict(self._run.measured.failures)
-
-    @property
-    def rows(self) -> list[dict[str, Any]]:
-        """Each row with its labels, as `pandas.DataFrame` takes them."""
-        return csv.records(self._run, self._unjudged)
-
-    def save(self, path: PathLike) -> None:
-        """Write what `accept`, `report` and --cleavage-against take."""
-        saved = results.Results(Rules(), [(self._run, self._unjudged)])
-        files.write_text(Path(path), saved.to_json())
-
-    @functools.cached_property
-    def _unjudged(self) -> Verdict:
-        return Gate(Rules(), Path()).inspect(self._run)
-
-    def __repr__(self) -> str:
-        table = (
-            [terminal.as_text(tables.changes(self._run, self._unjudged))] if self.metrics else []
-        )
-        return "\n".join([self._heading(), *table, *self._unjudged.lines])
-
-    def _repr_html_(self) -> str:
-        """For a notebook."""
-        cells = "".join(
-            f"<tr><th>{html.escape(metric.label)}</th><td>{metric.show(self.metrics.get(name))}</td>"
-            f"<td>{html.escape(metric.unit)}</td></tr>"
-            for name, metric in self._run.metric_types.items()
-        )
-        lines = "".join(f"<pre>{html.escape(line)}</pre>" for line in self._unjudged.lines)
-        return f"<p>{html.escape(self._heading())}</p><table>{cells}</table>{lines}"
-
-    def _heading(self) -> str:
-        return f"{self._run.model}, {tables.heading(self._run)}"
+__all__ = ["Result", "compare", "evaluate"]
 
 
 def evaluate(
@@ -204,9 +137,9 @@ def _texts(value: PathLike | None) -> list[Text]:
 
 def _script_folder() -> list[Path]:
     """A script can import its neighbours, so a factory that it names may be one of them."""
-    script = getattr(sys.modules.get("__main__"), "__file__", None)
-    is_script = script and getattr(sys.modules["__main__"], "__spec__", None) is None
-    return [Path(script).resolve().parent] if script and is_script else []
+    main = sys.modules["__main__"]
+    script = getattr(main, "__file__", None) if getattr(main, "__spec__", None) is None else None
+    return [Path(script).resolve().parent] if script else []
 
 
 def _spec_for(calculator: Any, name: str | None) -> ModelSpec:
