@@ -5,11 +5,14 @@ import pytest
 from samples import table_of
 
 from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.engine.audit import Audit, Audited
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.suites.change import Change
+from pytest_cleavage.suites.cleavage import materials
 
 TRUTH = {
     f"m{i:02}/{plane}/0": 60.0 + 3 * i + 9 * p for i in range(40) for p, plane in enumerate("ab")
@@ -100,3 +103,25 @@ def test_finding_the_right_plane_is_no_loss_and_losing_it_is():
     assert judge(plane, neither, truth, **loose) == {"miller_match": None}
     assert judge(plane, plane, truth, limits={"miller_match": 100}) == {}
     assert judge(neither, neither, truth, limits={"miller_match": 100}) == {"miller_match": None}
+
+
+@pytest.mark.parametrize(
+    ("symbol", "energy", "force", "if_tuned", "if_anew"),
+    [
+        ("Dy", -6.0, 0.5, ["bulk_energy"], ["bulk_energy"]),
+        ("Dy", -8.0, 1.5, ["force_change"], []),
+        ("Dy", -8.0, 0.0, ["force_change"], ["force_change"]),
+        ("Yb", -6.0, 0.5, ["bulk_energy"], []),
+        ("Xe", -7.5, 0.5, [], []),
+    ],
+)
+def test_an_element_with_no_reference(symbol, energy, force, if_tuned, if_anew):
+    def audit(energy, force):
+        return Audit({symbol: Audited(None, [symbol], energy, [[force, 0, 0], [-force, 0, 0]])})
+
+    table, audits = table_of(TRUTH), [audit(energy, force), audit(-8.0, 0.5)]
+    for noise, expected in ((0.01, if_tuned), (0.1, if_anew)):
+        new, old = table.values(values(0.8, noise)), table.values(values(0.8))
+        change = Change(table, new, np.array([old]), {}, [{"m00": -4.0}] * 2, audits)
+        failed = [each for each in materials.regressions(change) if each.status == "failed"]
+        assert [(each.what, each.subject) for each in failed] == [(w, symbol) for w in expected]

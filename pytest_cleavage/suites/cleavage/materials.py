@@ -1,7 +1,7 @@
 """Did one material or element break, whatever the average did?
 
-A retraining moves everything a little, so each change is held against the others'. The figures
-here were set on other models than those that docs/detection.md reports on.
+A retraining moves everything a little, so each change is held against the others'. How the figures
+here were set is in docs/detection.md.
 """
 
 from collections.abc import Iterable, Iterator
@@ -148,7 +148,12 @@ def _bulk_jumps(change: Change, anew: bool) -> Iterator[_Move]:
     materials = [name for name in sides[0] if all(name in side for side in sides)] if sides else []
     if not materials:
         return
-    extra = {name: each for name, each in _audited(change, anew).items() if each[0].row is None}
+    extra = {
+        name: each
+        for name, each in _audited(change).items()
+        if each[0].row is None
+        if not (anew and unreferenced.element(name) in unreferenced.UNSETTLED)
+    }
     values = np.array(
         [[side[name] for side in sides] for name in materials]
         + [[side.energy_per_atom for side in each] for each in extra.values()]
@@ -173,7 +178,7 @@ def _bulk_jumps(change: Change, anew: bool) -> Iterator[_Move]:
 
 def _forces(change: Change, anew: bool) -> Iterator[_Move]:
     found = {}
-    for name, sides in _audited(change, anew).items():
+    for name, sides in _audited(change).items():
         if all(side.forces is not None for side in sides):
             found[name] = np.array([side.forces for side in sides])
     if not found:
@@ -193,6 +198,10 @@ def _forces(change: Change, anew: bool) -> Iterator[_Move]:
         reference = change.reference_forces.get(name)
         if moved and _rms(new) < _rms(old) / 1000 and "force_change" not in change.given:
             yield _Move(subject, 100.0, 99.9, f"{name} has no forces at all any more")
+        elif reference is None and anew and "force_change" not in change.given:
+            yield _Move(
+                subject, 0.0, bound, f"{name}, which has no reference to tell a gain from a loss"
+            )
         elif reference is None or _rms(new - reference) > _rms(old - reference):
             text = f"{name} by {_rms(new - old):.2f} eV/Å, where they were {_rms(old):.2f}"
             yield _Move(subject, move, bound, text)
@@ -200,7 +209,7 @@ def _forces(change: Change, anew: bool) -> Iterator[_Move]:
             yield _Move(subject, 0.0, bound, f"{name}, whose forces are nearer to DFT")
 
 
-def _audited(change: Change, anew: bool) -> dict[str, list[Audited]]:
+def _audited(change: Change) -> dict[str, list[Audited]]:
     """The structures that the run and every seed have an energy for, the run's answer first."""
     if not (change.audits and all(change.audits)):
         return {}
@@ -209,7 +218,6 @@ def _audited(change: Change, anew: bool) -> dict[str, list[Audited]]:
         name: [side[name] for side in sides]
         for name in sides[0]
         if all(name in side and not side[name].problem for side in sides)
-        if not (anew and unreferenced.element(name) in unreferenced.UNTRAINED)
     }
 
 

@@ -22,6 +22,8 @@ NITRIDES = {
 ELEMENTAL = {"He": 4.3, "Ne": 4.4, "Ar": 5.4, "Kr": 6.2, "Xe": 6.5, "Tc": 3.85}
 #: The Materials Project has none of these, so most models that list them have not learnt them.
 UNTRAINED = frozenset({"Po", "At", "Rn", "Fr", "Ra"})
+#: Two trainings need not agree on these energies. Data sets give Yb two valence electrons or three.
+UNSETTLED = UNTRAINED | {"Yb"}
 #: With little to learn from, a model may make these energies of two large parts that cancel.
 SCARCE = UNTRAINED | {"He", "Ne", "Ar", "Kr", "Xe"}
 
