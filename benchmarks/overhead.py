@@ -54,7 +54,7 @@ def main(folder, slabs):
 
     gate(folder)
     wall, load, forward = gate(folder)
-    print(f"On core: {wall:.1f} s, of which {wall - load - forward:.2f} s is not load or forward")
+    print(f"On wide: {wall:.1f} s, of which {wall - load - forward:.2f} s is not load or forward")
 
     scale.write(folder / "large.json", slabs)
     large = "--cleavage-data=large.json"

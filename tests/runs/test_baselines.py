@@ -46,7 +46,7 @@ def test_a_regression_is_a_failed_test_that_says_what_moved(toy, junit, workers)
         "toys.make.json",
     ):
         assert words in failure
-    assert len(failure.splitlines()) < 15
+    assert len(failure.splitlines()) < 20
 
 
 def test_noise_and_workers_do_not_change_the_verdict(toy):

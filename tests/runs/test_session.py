@@ -78,7 +78,7 @@ def test_fixtures(toy, pytester):
 )
 def test_a_partial_run_fails_and_writes_no_baseline(toy, command, selection):
     toy.baseline.unlink()
-    done = toy("--cleavage-update", *selection)
+    done = toy("--cleavage-update", "--cleavage-data=core", *selection)
     assert done.status == 1
     assert "the run is incomplete" in done.run["problems"][0]
     assert command("accept").status == 1
@@ -173,7 +173,7 @@ def test_two_runs_share_a_cold_cache(toy, tmp_path, monkeypatch):
         ("--cleavage-suite=hubard", "Did you mean hubbard"),
         ("--cleavage-sample=0", "must be 1 or more"),
         ("--cleavage-part=0/4", "with I from 1 to N"),
-        ("--cleavage-part=1/21", "more than 20 parts"),
+        ("--cleavage-part=1/85", "more than 84 parts"),
         ("--cleavage-timeout=-1", "above 0"),
         ("--cleavage-python=nowhere/python", "no Python interpreter"),
         ("--cleavage-data=absent.json", "There is no file or folder"),
