@@ -74,7 +74,7 @@ def test_a_real_model_is_left_as_it_was_found(checkpoint):
     def state():
         layers = subject.model.modules()
         flags = [{k: v for k, v in vars(m).items() if isinstance(v, bool)} for m in layers]
-        return flags, list(vars(subject.calculator)), torch.get_rng_state().tolist()
+        return flags, set(vars(subject.calculator)), torch.get_rng_state().tolist()
 
     before = state()
     result = evaluate(subject.calculator, data="core", sample=1)

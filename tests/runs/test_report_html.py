@@ -155,7 +155,7 @@ def test_several_suites_with_failed_slabs_and_a_model_that_did_not_load(gate, vi
     ((failed, cause),) = rows(page, "Slabs that failed")
     assert failed == "Al/1,1,0/0" and "no good" in cause
     ranked = [row[:3] for row in rows(page, "Ranking")]
-    assert ranked[:2] == [["toys.make", "FAILED", "101"], ["broken.make", "FAILED", "0"]]
+    assert ranked[:2] == [["toys.make", "FAILED", "210"], ["broken.make", "FAILED", "0"]]
     assert ["O on Fe", "U metal", "binds → does not bind"] in [
         row[:3] for row in rows(page, "Faulty curves")
     ]

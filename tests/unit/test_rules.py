@@ -132,6 +132,13 @@ def test_an_element_with_100_slabs_is_gated(problems, chlorides, failed):
     assert problems(truth, truth, new, elements, tolerances={"element_mape": 3}) == []
 
 
+def test_many_worse_elements_are_one_failure(problems):
+    truth = materials(900)
+    elements = {f"m{i:03}": "Li Na K Cl Br I" for i in range(50)}
+    new = {row: value * (1.021 if row[:4] in elements else 1) for row, value in truth.items()}
+    assert problems(truth, truth, new, elements) == ["element_mape"]
+
+
 def test_drift_is_off_unless_set_and_counts_improvements(problems):
     truth = materials(3)
     old = truth | {"m000/b/0": 115}

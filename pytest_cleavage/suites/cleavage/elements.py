@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, status_of
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.suites.change import Change
@@ -41,18 +42,25 @@ def gated(table: Table) -> dict[str, np.ndarray]:
 
 
 def regressions(change: Change) -> Iterator[Finding]:
-    table, masks = change.table, gated(change.table)
+    """One finding, about the element that is furthest past its bound or nearest to it."""
+    table = change.table
     new, olds = ape(table, change.new), ape(table, change.olds)
-    findings = []
-    for symbol, mask in masks.items():
+    bounds: dict[Move, float] = {}
+    for symbol, mask in gated(table).items():
         move = Move(symbol, float(olds[:, mask].mean()), float(new[mask].mean()))
         bound = change.given.get("element_mape")
         if bound is None:
             bound = max(TOLERANCE, _chance(table.take(mask), new[mask], olds[:, mask]))
-        message = f"element_mape of {move}, tolerance {bound:.3g}"
-        status = status_of(move.new - move.old, bound)
-        findings.append(Finding("element_mape", status, message, *move, bound))
-    yield from [finding for finding in findings if finding.status == "failed"] or findings[:1]
+        bounds[move] = bound
+    if not bounds:
+        return
+    worst, *rest = sorted(bounds, key=lambda move: bounds[move] - (move.new - move.old))
+    message = f"element_mape of {worst}, tolerance {bounds[worst]:.3g}"
+    also = [str(move) for move in rest if status_of(move.new - move.old, bounds[move]) == "failed"]
+    if also:
+        message += f"; also {some(also)}"
+    status = status_of(worst.new - worst.old, bounds[worst])
+    yield Finding("element_mape", status, message, *worst, bounds[worst])
 
 
 def _chance(table: Table, new: np.ndarray, olds: np.ndarray) -> float:
