@@ -24,8 +24,9 @@ from pytest_cleavage.models.task import Output, Task
 
 # glibc otherwise returns each large tensor to the kernel, and faults it in again for the next.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
-# OpenMP's threads otherwise spin as they wait, which is 30 times slower on a busy machine.
-_OPENMP = {"OMP_WAIT_POLICY": "PASSIVE"}
+# OpenMP's threads otherwise spin for long as they wait, which is 30 times slower on a busy
+# machine. With no spin at all, an idle machine gains nothing from a second thread.
+_OPENMP = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "1000"}
 _THREADS = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",

@@ -44,7 +44,8 @@ def _metrics(run: Run, verdict: Verdict, remark: str) -> Listing:
             was, change = (
                 metric.judged(name, each) for each in (verdict.baseline_metrics, verdict.changes)
             )
-            if was is not None and change is not None and round(change, metric.digits):
+            shown = round(verdict.changes.get(name) or 0, metric.digits)
+            if shown and was is not None and change is not None:
                 worse_by = metric.badness(was + change) - metric.badness(was)
                 row[column] = Marked(str(row[column]), mark(worse_by))
     if verdict.intervals:
