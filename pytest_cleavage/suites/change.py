@@ -1,5 +1,6 @@
 """A run beside its baseline, as a suite's checks see it."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -35,7 +36,7 @@ class Change:
     audits: Sequence[Audit | None] = ()
     reference_forces: Mapping[str, list[list[float]]] = field(default_factory=dict)
 
-    @property
+    @functools.cached_property
     def old(self) -> np.ndarray:
         """The seeds' mean."""
         return self.olds.mean(axis=0)

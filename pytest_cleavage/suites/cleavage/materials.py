@@ -109,9 +109,10 @@ def _far_movers(
     )
     mended = after < (before if anew else np.minimum(before, np.maximum(before / 3, _MENDED)))
     ratios = np.where(mended, 0, movement / np.maximum(bounds, 1e-12))
+    moves = abs(change.new - change.old)
     for index in {int(ratios.argmax()), *np.flatnonzero(ratios > 1).tolist()}:
         rows = table.groups[index]
-        row = rows[abs(change.new - change.old)[rows].argmax()]
+        row = rows[moves[rows].argmax()]
         size = 0.0 if mended[index] else movement[index]
         text = (
             f"{table['group'][row]} moved by {size:.0f}%, and the others by {typical[index]:.1f}%: "
