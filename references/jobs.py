@@ -1,0 +1,50 @@
+"""The DFT calculations behind the embedded sets, in the order in which they are run."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import ase.io
+import numpy as np
+from ase import Atoms
+
+DATA = Path(__file__).parents[1] / "pytest_cleavage/data"
+#: Every setting that changes a result is spelled out here, so that it is part of a job's key.
+FOR_FORCES = {
+    "mode": {"name": "pw", "ecut": 600},
+    "occupations": {"name": "marzari-vanderbilt", "width": 0.2},
+    "convergence": {"energy": 2e-5, "density": 1e-4, "eigenstates": 1e-5},
+}
+FOR_INSULATORS = {"occupations": {"name": "fermi-dirac", "width": 0.05}}
+NOBLE_GASES = {"He", "Ne", "Ar", "Kr", "Xe", "Rn"}
+
+
+class Job(NamedTuple):
+    name: str
+    atoms: Atoms
+    kpts: list[int]
+    settings: dict
+
+    @property
+    def key(self):
+        geometry = np.vstack([self.atoms.cell, self.atoms.positions]).round(6) + 0
+        parts = [self.atoms.numbers.tolist(), geometry.tolist(), self.kpts, self.settings]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def mesh(atoms, length):
+    return np.ceil(length * atoms.cell.reciprocal().lengths() - 1e-9).astype(int).tolist()
+
+
+def forces():
+    """The rattled crystals of one element for which GPAW has a PAW set."""
+    for atoms in ase.io.read(DATA / "rattled.extxyz", ":"):
+        name, elements = atoms.info["name"], set(atoms.symbols)
+        if elements <= NOBLE_GASES:
+            yield Job(name, atoms, mesh(atoms, 12), FOR_FORCES | FOR_INSULATORS)
+        elif name.endswith("(rattled)"):
+            yield Job(name, atoms, mesh(atoms, 27), FOR_FORCES)
+
+
+STAGES = {"forces": forces}
