@@ -11,11 +11,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import corrections  # noqa: E402
 import jobs  # noqa: E402
 import saved  # noqa: E402
 
 from pytest_cleavage.build.gpaw_recipe import Recipe  # noqa: E402
 from pytest_cleavage.core.errors import CleavageError  # noqa: E402
+
+STAGES = {"forces": jobs.forces, "corrections": corrections.corrections}
 
 
 def compute(job):
@@ -30,8 +33,8 @@ def compute(job):
 
 
 def main(stages):
-    for stage in stages or jobs.STAGES:
-        for job in jobs.STAGES[stage]():
+    for stage in stages or STAGES:
+        for job in STAGES[stage]():
             if job.key not in saved.read():
                 found = compute(job)
                 saved.add(job, found)

@@ -1,4 +1,4 @@
-"""The DFT calculations behind the embedded sets, in the order in which they are run."""
+"""One DFT calculation, and those that give the rattled crystals their forces."""
 
 import hashlib
 import json
@@ -8,6 +8,8 @@ from typing import NamedTuple
 import ase.io
 import numpy as np
 from ase import Atoms
+
+from pytest_cleavage.build.gpaw_recipe import setups_of
 
 DATA = Path(__file__).parents[1] / "pytest_cleavage/data"
 #: Every setting that changes a result is spelled out here, so that it is part of a job's key.
@@ -26,6 +28,12 @@ class Job(NamedTuple):
     kpts: list[int]
     settings: dict
 
+    @classmethod
+    def of(cls, name, atoms, kpts, settings):
+        atoms = Atoms(atoms.numbers, atoms.positions, cell=atoms.cell, pbc=True)
+        setups = setups_of(atoms)
+        return cls(name, atoms, kpts, settings | ({"setups": setups} if setups else {}))
+
     @property
     def key(self):
         geometry = np.vstack([self.atoms.cell, self.atoms.positions]).round(6) + 0
@@ -42,9 +50,6 @@ def forces():
     for atoms in ase.io.read(DATA / "rattled.extxyz", ":"):
         name, elements = atoms.info["name"], set(atoms.symbols)
         if elements <= NOBLE_GASES:
-            yield Job(name, atoms, mesh(atoms, 12), FOR_FORCES | FOR_INSULATORS)
+            yield Job.of(name, atoms, mesh(atoms, 12), FOR_FORCES | FOR_INSULATORS)
         elif name.endswith("(rattled)"):
-            yield Job(name, atoms, mesh(atoms, 27), FOR_FORCES)
-
-
-STAGES = {"forces": forces}
+            yield Job.of(name, atoms, mesh(atoms, 27), FOR_FORCES)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+import numpy as np
 
 from pytest_cleavage import suites
 from pytest_cleavage.api.result import PathLike, Result
@@ -54,6 +57,11 @@ def evaluate(
     then the name of its baseline. A registry name or `module:factory` runs in a child process,
     and only that takes `checkpoint`, `python` and `device`.
     """
+    _check_types(str, suite=suite)
+    _check_types(str | None, name=name, unit=unit, device=device)
+    _check_types(str | os.PathLike | None, data=data, checkpoint=checkpoint, python=python)
+    _check_types(numbers.Integral | None, sample=sample)
+    _check_types(bool | np.bool_, plain=plain)
     is_named = isinstance(model, str)
     if is_named and name:
         raise CleavageError("`name` is for a calculator object: this model already has one.")
@@ -73,8 +81,8 @@ def evaluate(
         suites=[suite],
         data=_texts(data),
         unit=unit,
-        sample=sample,
-        plain=plain,
+        sample=sample and int(sample),
+        plain=bool(plain),
         device=device or "auto",
     )
     if len(suites.expand([suite])) > 1:
@@ -105,6 +113,8 @@ def compare(
     """
     if not isinstance(result, Result):
         raise CleavageError(f"`compare` takes what `evaluate` gave, not a {type(result).__name__}.")
+    _check_types(str | os.PathLike | Result | Iterable, baseline=baseline)
+    _check_types(Mapping | None, tolerances=tolerances, limits=limits)
     run, root, against = result._run, project.find_root(), None
     if isinstance(baseline, str | os.PathLike):
         chosen = choose_baseline(Settings(root=root, rootdir=root, against=_texts(baseline)[0]))
@@ -120,6 +130,13 @@ def compare(
     return Gate(replace(chosen, tolerances=bounds[0], limits=bounds[1]), root).judge(
         run, against=against
     )
+
+
+def _check_types(kind: Any, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, kind):
+            wanted = " or ".join(each.__name__ for each in get_args(kind) or [kind])
+            raise CleavageError(f"`{name}` must be of type {wanted}, not {type(value).__name__}.")
 
 
 def _bounds(given: Mapping[str, float] | None, kind: rules.Kind, run: Run) -> rules.Bounds:

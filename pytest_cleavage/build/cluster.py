@@ -21,7 +21,7 @@ from pytest_cleavage.build.surface import Calculation, Surface, calculations
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError, nearest, some
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import inputs, xyz
+from pytest_cleavage.data import extras, inputs, values, xyz
 
 INDEX = "unlabelled.extxyz"
 DIPOLE_NOTE = "DIPOLE.txt"
@@ -61,7 +61,7 @@ def _write_as(kind: str, calculation: Calculation, job: Path) -> None:
     scratch = job.with_name(f".{job.name}")
     scratch.parent.mkdir(parents=True, exist_ok=True)
     try:
-        ase.io.write(scratch, calculation.structure.atoms(), format=kind)
+        ase.io.write(scratch, calculation.atoms(), format=kind)
         job.mkdir()
         scratch.replace(job / ("POSCAR" if kind == "vasp" else f"structure.{kind}"))
     except Exception as error:
@@ -106,7 +106,7 @@ def _read_index(path: Path) -> tuple[list[Surface], Mapping[str, str]]:
     with inputs.open_text(path) as text:
         frames = list(xyz.frames(str(path), text, MOST_SLAB_ATOMS))
     try:
-        parts = [Calculation(f.structure(), _integers(f.info["kpts"])) for f in frames]
+        parts = [_calculation(frame) for frame in frames]
         # Found anew, as an earlier release's export does not mark its polar slabs.
         parts[::2] = [
             replace(slab, polar=is_polar(slab.structure, bulk.structure))
@@ -120,6 +120,13 @@ def _read_index(path: Path) -> tuple[list[Surface], Mapping[str, str]]:
     except (KeyError, ValueError) as error:
         raise CleavageError(f"{path} is not as --export wrote it ({error!r}).") from error
     return surfaces, jobs
+
+
+def _calculation(frame: xyz.Frame) -> Calculation:
+    structure = extras.with_fixed(values.structure(frame, "structure"))
+    has_moments = "initial_magmoms" in frame.names
+    moments = xyz.floats(frame.column("initial_magmoms")).ravel() if has_moments else None
+    return Calculation(structure, _integers(frame.info["kpts"]), moments=moments)
 
 
 def _integers(text: str) -> tuple[int, ...]:

@@ -102,7 +102,7 @@ def register(subparsers: Any) -> None:
 
 def run(options: argparse.Namespace) -> int:
     mode = _mode(options)
-    from pytest_cleavage.build import cluster, output
+    from pytest_cleavage.build import cluster, label, output
 
     if mode == "export":
         surfaces = _cut(options)
@@ -110,6 +110,9 @@ def run(options: argparse.Namespace) -> int:
         print(f"Wrote {count} jobs to {options.export}. Read their energies back with --collect.")
         if polar := sum(surface.slab.polar for surface in surfaces):
             print(f"{polar} need a dipole correction: see {cluster.DIPOLE_NOTE} in their folders.")
+        label.say_what_has_no_moments(surfaces, by_recipe=False)
+        if options.format and any(surface.slab.moments is not None for surface in surfaces):
+            print("Each job's magnetic moments are in its structure.extxyz, as `initial_magmoms`.")
         return 0
     output.check_target(options.output, options.overwrite)
     if mode == "collect":
@@ -166,6 +169,7 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     from pytest_cleavage.build import label
     from pytest_cleavage.build.relax import Relaxer
     from pytest_cleavage.core import project
+    from pytest_cleavage.data.relaxed_record import MOST_ATOMS, TOO_MANY
     from pytest_cleavage.models import registry
     from pytest_cleavage.models.child import ChildBackend, Placement
     from pytest_cleavage.models.environments import isolated_python
@@ -186,6 +190,9 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
         search_path=[str(here)],
     )
     surfaces = _cut(options)
+    largest = max(surfaces, key=lambda surface: len(surface.slab.structure))
+    if options.relax and len(largest.slab.structure) > MOST_ATOMS:
+        raise CleavageError(f"{largest.id} has {len(largest.slab.structure):,} atoms; {TOO_MANY}.")
     progress = Path(f"{options.output}.progress")
     with ExitStack() as stack:
         guide = None

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import ase.io
 import numpy as np
 from ase import Atoms
+from ase.constraints import FixAtoms, FixCartesian, FixScaled
 from ase.geometry import minkowski_reduce
 from ase.neighborlist import neighbor_list
 
-from pytest_cleavage.build import cif
+from pytest_cleavage.build import cif, fixed_atoms
 from pytest_cleavage.build.cut import MOST_SLAB_ATOMS, Crystal
+from pytest_cleavage.build.results import say
 from pytest_cleavage.core import reduce
 from pytest_cleavage.core.errors import CleavageError, nearest
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import inputs, xyz
+from pytest_cleavage.data import extras, inputs, values, xyz
 
 CLOSEST_ATOMS = 0.5  # Å
 WIDEST_GAP = 8.0  # Å
+#: The names of the atoms' magnetic moments. The first that a file has is used.
+_MOMENTS = ("magmoms", "magmom", "initial_magmoms")
 
 
 class Entry(NamedTuple):
@@ -32,19 +38,21 @@ class Entry(NamedTuple):
     structure: Structure
     #: In Å: how far the file's few decimals may have moved an atom from where another's implies.
     rounding: float = 0
+    moments: np.ndarray | None = None
+    #: The slab that it is the bulk of, in a data set.
+    slab: Structure | None = None
+    #: The names of what else the file holds that could change a number.
+    unused: Sequence[str] = ()
 
 
 def read(paths: Sequence[str], symprec: float, only: Sequence[str] = ()) -> dict[str, Crystal]:
     """Crystals by unique name. One that is given twice is kept once."""
     found: list[tuple[str, Crystal]] = []
     for path in paths:
-        for where, name, structure, rounding in _entries(inputs.EMBEDDED.get(path, Path(path))):
-            try:
-                _check(structure)
-                crystal = Crystal.of(structure, max(symprec, rounding))
-            except ValueError as error:
-                raise CleavageError(f"{where} is not a bulk crystal: {error}.") from error
-            name = re.sub(r"[^\w.+()-]+", "_", name or crystal.formula)[:80]
+        for entry in _entries(inputs.EMBEDDED.get(path, Path(path))):
+            crystal = _crystal(entry, symprec)
+            name = unicodedata.normalize("NFC", entry.name or crystal.formula)
+            name = re.sub(r"[^\w.+()-]+", "_", name)[:80]
             others = (other for known, other in found if known == name)
             if not any(reduce.same_crystal(o.primitive, crystal.primitive) for o in others):
                 found.append((name, crystal))
@@ -53,6 +61,22 @@ def read(paths: Sequence[str], symprec: float, only: Sequence[str] = ()) -> dict
         if name not in crystals:
             raise CleavageError(f"--only: there is no material {name!r}. {nearest(name, crystals)}")
     return {name: crystal for name, crystal in crystals.items() if name in only or not only}
+
+
+def _crystal(entry: Entry, symprec: float) -> Crystal:
+    try:
+        _check(entry.structure)
+        crystal = Crystal.of(entry.structure, max(symprec, entry.rounding), entry.moments)
+    except ValueError as error:
+        raise CleavageError(f"{entry.where} is not a bulk crystal: {error}.") from error
+    unused, source = list(entry.unused), entry.slab or entry.structure
+    if source.fixed is not None:
+        crystal = replace(crystal, fixes=fixed_atoms.rule_of(source, bool(entry.slab)))
+        if not crystal.fixes:
+            unused.append("fixed atoms, as they are not some of its elements or of a slab's layers")
+    if unused:
+        say(f"In {entry.where}, but not used: {', '.join(unused)}.")
+    return crystal
 
 
 def read_with_ase(path: Path, index: str) -> list[Atoms]:
@@ -87,7 +111,22 @@ def _entries(path: Path) -> Iterator[Entry]:
         ]
         if any(isinstance(share, float | int) and share < 0.999 for share in shares):
             raise CleavageError(f"{where} has partly occupied sites: give an ordered cell.")
-        yield Entry(where, None, Structure.of(atoms))
+        yield _ase_entry(where, atoms)
+
+
+def _ase_entry(where: str, atoms: Atoms) -> Entry:
+    given = {**getattr(atoms.calc, "results", {}), **atoms.arrays}
+    moments = next((given[name] for name in _MOMENTS if np.any(given.get(name))), None)
+    pushes = np.ones((len(atoms), 3))
+    unused = ["charges"] if atoms.get_initial_charges().any() else []
+    for constraint in atoms.constraints:
+        if isinstance(constraint, FixAtoms | FixCartesian | FixScaled):
+            constraint.adjust_forces(atoms, pushes)
+        else:
+            unused.append(type(constraint).__name__)
+    fixed = ~np.isclose(pushes, 1)
+    structure = replace(Structure.of(atoms), fixed=fixed if fixed.any() else None)
+    return Entry(where, None, structure, moments=moments, unused=unused)
 
 
 def _cif_entries(path: Path) -> Iterator[Entry]:
@@ -96,7 +135,7 @@ def _cif_entries(path: Path) -> Iterator[Entry]:
     try:
         with inputs.open_text(path) as text:
             text.reconfigure(errors="replace")  # type: ignore[attr-defined]  # Authors' names.
-            blocks = cif.blocks(text.read())
+            blocks = cif.blocks(content := text.read())
     except ValueError as error:
         raise CleavageError(f"{path} is not a valid CIF: {error}.") from error
     if not blocks:
@@ -108,7 +147,8 @@ def _cif_entries(path: Path) -> Iterator[Entry]:
         except ValueError as error:
             raise CleavageError(f"Cannot read {where}: {error}.") from error
         longest = np.linalg.norm(structure.cell, axis=1).max()
-        yield Entry(where, None, structure, 2 * cif.rounding(block) * longest)
+        unused = ["magnetic moments"] if "_atom_site_moment" in content else []
+        yield Entry(where, None, structure, 2 * cif.rounding(block) * longest, unused=unused)
 
 
 def _xyz_entries(path: Path) -> Iterator[Entry]:
@@ -119,20 +159,32 @@ def _xyz_entries(path: Path) -> Iterator[Entry]:
         empty = True
         for frame in frames:
             empty = False
-            name = frame.info.get("mpid")
+            name, slab = frame.info.get("mpid"), None
             if name and "miller" in frame.info:
-                frame = next(frames, frame)
+                slab, frame = frame, next(frames, frame)
                 if name in materials:
                     continue
                 materials.add(name)
             try:
-                if not all(frame.pbc):
-                    raise ValueError("it is not periodic in 3D")
-                yield Entry(frame.where, name, frame.structure())
+                yield _xyz_entry(frame, name, slab)
             except ValueError as error:
                 raise CleavageError(f"{frame.where} is not a bulk crystal: {error}.") from error
     if empty:
         raise CleavageError(f"{path} is empty.")
+
+
+def _xyz_entry(frame: xyz.Frame, name: str | None, slab: xyz.Frame | None) -> Entry:
+    if not all(frame.pbc):
+        raise ValueError("it is not periodic in 3D")
+    given = values.structure(frame, "crystal")
+    columns = (xyz.floats(given.columns[key]()) for key in _MOMENTS if key in given.columns)
+    moments = next((column for column in columns if column.any()), None)
+    if moments is not None and moments.size == len(given.structure):
+        moments = moments.ravel()
+    used = {*_MOMENTS, *extras.MASKS, *extras.FORCES}
+    unused = list(extras.unused(given.keys, given.columns, used))
+    of_slab = extras.with_fixed(values.structure(slab, "slab")) if slab else None
+    return Entry(frame.where, name, extras.with_fixed(given), 0, moments, of_slab, unused)
 
 
 def _check(structure: Structure) -> None:

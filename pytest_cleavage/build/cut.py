@@ -9,15 +9,19 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import spglib
 from ase.geometry import minkowski_reduce
+from pymatgen.core import Composition
 from pymatgen.core import Structure as PymatgenStructure
 from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
 
+from pytest_cleavage.build.fixed_atoms import Rule
+from pytest_cleavage.build.magnetism import Order
 from pytest_cleavage.build.polarity import is_polar
 from pytest_cleavage.build.surface import Calculation, Surface
 from pytest_cleavage.core import reduce
@@ -50,10 +54,15 @@ class Crystal:
     primitive: Structure
     rotations: np.ndarray  # Cartesian, as are the translations
     translations: np.ndarray
+    #: What the atomic numbers of `primitive` stand for.
+    order: Order
+    fixes: Rule | None = None
 
     @classmethod
-    def of(cls, structure: Structure, symprec: float) -> Crystal:
+    def of(cls, structure: Structure, symprec: float, moments: np.ndarray | None = None) -> Crystal:
         """Raises ValueError if no symmetry can be found."""
+        formula = Composition(Counter(structure.numbers.tolist())).reduced_formula
+        order, structure = Order.of(structure, moments)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # spglib warns of its own future.
             analyzer = _analyzer(structure, symprec)
@@ -63,12 +72,13 @@ class Crystal:
             )
             operations = _analyzer(primitive, reduce.TOLERANCE).get_symmetry_operations(True)
             return cls(
-                cell.composition.reduced_formula,
+                formula,
                 analyzer.get_space_group_number(),
                 cell.lattice.matrix,
                 primitive,
                 np.array([operation.rotation_matrix for operation in operations]),
                 np.array([operation.translation_vector for operation in operations]),
+                order,
             )
 
 
@@ -84,10 +94,13 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
             )
         in_plane = np.linalg.norm(np.linalg.inv(bulk.cell[:2, :2]), axis=0)
         mesh = [_ceil(settings.k_length * length) for length in (*in_plane, 1 / spacing)]
-        reference = Calculation(bulk, tuple(mesh))
+        real_bulk, moments = crystal.order.restore(bulk)
+        reference = Calculation(real_bulk, tuple(mesh), moments=moments)
         for term, height in enumerate(_cuts(crystal, normal, bulk)):
-            slab = _stack(bulk, height, repeats, settings.vacuum)
-            calculation = Calculation(slab, (*mesh[:2], 1), is_polar(slab, bulk))
+            slab, moments = crystal.order.restore(_stack(bulk, height, repeats, settings.vacuum))
+            if crystal.fixes and (held := crystal.fixes(slab)).any():
+                slab = replace(slab, fixed=np.tile(held[:, None], 3))
+            calculation = Calculation(slab, (*mesh[:2], 1), is_polar(slab, real_bulk), moments)
             yield Surface(name, miller, term, calculation, reference)
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import subprocess
+import sys
+import tempfile
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -12,10 +16,14 @@ from ase.calculators.calculator import Calculator
 
 from pytest_cleavage.core.errors import CleavageError
 
-SETTINGS = {
+#: GPAW's own PAW sets for these leave a crystal at its all-electron volume under a pressure of
+#: over 1 GPa. They are made anew, with this many electrons in the valence.
+SEMICORE = {"Be": 4, "Cu": 19, "Au": 19}
+_MADE_HERE = "semicore"
+SETTINGS: dict[str, Any] = {
     "mode": {"name": "pw", "ecut": 450},
     "xc": "PBE",
-    "spinpol": False,
+    "setups": {symbol: f"{_MADE_HERE}{count}" for symbol, count in SEMICORE.items()},
     "occupations": {"name": "marzari-vanderbilt", "width": 0.2},
     "eigensolver": "davidson",  # RMM-DIIS diverges on some slabs.
     # Energies settle at a density error of 3e-3, where a force can still be off by 0.2 eV/Å.
@@ -27,6 +35,8 @@ FOR_RELAXING: dict[str, Any] = {
     "mode": {"name": "pw", "ecut": 600},
     "convergence": {"energy": 2e-5, "density": 1e-5, "eigenstates": 1e-6},
 }
+#: In Bohr magnetons, where a structure with no moments of its own starts: as a ferromagnet.
+FIRST_MOMENTS = {"Cr": 3.0, "Mn": 3.5, "Fe": 2.8, "Co": 1.9, "Ni": 1.0}
 #: No occupation exceeds 1 with this smearing, so it has only one Fermi level.
 INSULATOR_OCCUPATIONS = {"name": "fermi-dirac", "width": 0.05}
 #: In eV: wider than the spaces between a metal's levels on a mesh.
@@ -91,6 +101,11 @@ class Recipe(Calculator):
         from gpaw import ConvergenceError
 
         settings = {**self.parameters, "kpts": {"size": self.parameters["kpts"], "gamma": True}}
+        for symbol, name in setups_of(atoms, settings["setups"]).items():
+            _make_paw_set(symbol, name, str(settings["xc"]))
+        if not atoms.has("initial_magmoms") and settings.get("spinpol") is not False:
+            atoms = atoms.copy()
+            atoms.set_initial_magnetic_moments([FIRST_MOMENTS.get(s, 0) for s in atoms.symbols])
         try:
             self._gpaw = _ground_state(atoms.copy(), settings)
         except ConvergenceError:
@@ -100,6 +115,26 @@ class Recipe(Calculator):
             settings["symmetry"] = {"point_group": False}
             self._gpaw = _ground_state(atoms.copy(), settings)
         return _results(self._gpaw, atoms.copy())
+
+
+def setups_of(atoms: Atoms, setups: Any = SETTINGS["setups"]) -> dict[str, str]:
+    """The PAW sets that must be made for a structure."""
+    named = setups.items() if isinstance(setups, dict) else ()
+    return {s: name for s, name in named if s in atoms.symbols and str(name).startswith(_MADE_HERE)}
+
+
+@functools.cache
+def _make_paw_set(symbol: str, name: str, functional: str) -> Any:
+    """Gives the folder, which lasts for as long as it is referred to."""
+    from gpaw import setup_paths
+    from gpaw.xc import XC
+
+    folder = tempfile.TemporaryDirectory()
+    options = "-f", XC(functional).get_setup_name(), "-e", name.removeprefix(_MADE_HERE), "-t", name
+    command = [sys.executable, "-m", "gpaw", "dataset", symbol, "--write", *options]
+    subprocess.run(command, cwd=folder.name, check=True, capture_output=True)
+    setup_paths.insert(0, folder.name)
+    return folder
 
 
 def _ground_state(atoms: Atoms, settings: dict[str, Any]) -> Any:

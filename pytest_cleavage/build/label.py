@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from pytest_cleavage.build.gpaw_recipe import FOR_RELAXING
+from pytest_cleavage.build.gpaw_recipe import FIRST_MOMENTS, FOR_RELAXING
 from pytest_cleavage.build.progress import Progress
 from pytest_cleavage.build.relax import Relaxed, Relaxer
 from pytest_cleavage.build.results import Results, say
 from pytest_cleavage.build.surface import Calculation, Surface, calculations
 from pytest_cleavage.core import files
+from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models import registry
 from pytest_cleavage.models.child import ChildBackend, Placement
@@ -47,8 +48,13 @@ def run(
     with closing(ChildBackend(host, placement)) as process:
         provenance = process.info.provenance
         identity = provenance.facts() | {"packages": provenance.packages}
-        if identity.pop("is_potential") and polar:  # It is no part of the folder's name.
+        is_potential = identity.pop("is_potential")  # It is no part of the folder's name.
+        if is_potential and polar:
             say(f"{spec.label} is a short-range potential, so no dipole correction is applied.")
+        if is_potential and any(surface.slab.moments is not None for surface in surfaces):
+            say(f"{spec.label} is a potential, so the crystals' magnetic moments are not used.")
+        elif identity["mesh"]:
+            say_what_has_no_moments(surfaces, spec.factory == GPAW.factory)
         if identity["parameters"] is None:
             del identity["parameters"]
         # Another calculator has another folder, so neither uses nor harms the other's results.
@@ -60,6 +66,17 @@ def run(
         files.write_text(folder / "calculator.txt", results.labelled_by + "\n")
         _label(Progress(process, folder), surfaces, results, relaxer)
     return results
+
+
+def say_what_has_no_moments(surfaces: Sequence[Surface], by_recipe: bool) -> None:
+    names = dict.fromkeys(
+        surface.material
+        for surface in surfaces
+        if surface.slab.moments is None and surface.slab.structure.elements & FIRST_MOMENTS.keys()
+    )
+    if names:
+        outcome = "each starts as a ferromagnet" if by_recipe else "set the spin in your DFT code"
+        say(f"No magnetic moments were given for {some(list(names))}, so {outcome}.")
 
 
 def _label(
@@ -107,7 +124,8 @@ def _relax(progress: Progress, relaxer: Relaxer, name: str, slab: Calculation) -
             )
         return record.energy, record.forces
 
-    return relaxer.relax(slab.structure, single_point, progress.folder / f"{slab.key}.start")
+    start_file = progress.folder / f"{slab.key}.start"
+    return relaxer.relax(slab.structure, single_point, start_file, slab.moments)
 
 
 def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float) -> Results:

@@ -75,6 +75,7 @@ class Labeller(Adapter):
 
     def plain(self, atoms: Atoms) -> float:
         wants_forces, series = atoms.info.pop("wants_forces"), atoms.info.pop("series")
+        atoms.set_initial_magnetic_moments(atoms.info.pop("moments"))
         last, self._series, self._forces = self._series, None, None
         if self._factory and (self._takes or self._has_mesh):
             if last and series and last[0] == series:

@@ -49,6 +49,7 @@ def formal_charges(formula: str) -> Mapping[int, float]:
         closed = {element.symbol: _closed_shells(element) for element in composition}
         closed[anion.symbol] = [_WEAK_ANIONS[anion.symbol]]
         charges = _balanced(composition, closed) if all(closed.values()) else {}
+        charges = charges or _salt_of_molecules(composition, anion)
     return {Element(symbol).Z: charge for symbol, charge in charges.items()}
 
 
@@ -66,6 +67,18 @@ def _shared(composition: Composition, anion: Element) -> Mapping[str, float]:
     charge = _STRONG_ANIONS[anion.symbol]
     share = -charge * composition[anion] / (composition.num_atoms - composition[anion])
     return {element.symbol: charge if element == anion else share for element in composition}
+
+
+def _salt_of_molecules(composition: Composition, anion: Element) -> Mapping[str, float]:
+    """Such as CaC2 and NaN3, whose anions' atoms share what the metals give."""
+    metals = {element.symbol: element.group for element in composition if element != anion}
+    if anion.symbol not in ("C", "N") or "H" in metals or max(metals.values()) > 2:
+        return {}
+    share = (
+        -sum(charge * composition[metal] for metal, charge in metals.items()) / composition[anion]
+    )
+    # With less it is a metal like LiC6, and with more one like Ca2N.
+    return {**metals, anion.symbol: share} if _WEAK_ANIONS[anion.symbol] < share < -0.3 else {}
 
 
 def _closed_shells(element: Element) -> list[int]:

@@ -82,7 +82,8 @@ class Progress:
 
     def _compute(self, calculation: Calculation, forces: bool, series: str = "") -> Record:
         info = {"kpts": calculation.kpts, "polar": calculation.polar}
-        task = Task(forces, info | {"wants_forces": forces, "series": series})
+        moments = None if calculation.moments is None else calculation.moments.tolist()
+        task = Task(forces, info | {"wants_forces": forces, "series": series, "moments": moments})
         output = self._backend.run(task, Batch.of([calculation.structure]))
         return Record(output.energies[0], output.seconds, output.properties[0].forces)
 

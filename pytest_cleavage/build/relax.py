@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import Calculator
-from ase.constraints import FixSymmetry
+from ase.constraints import FixAtoms, FixSymmetry
 from ase.optimize import BFGS
 
 from pytest_cleavage.core import files, reduce
@@ -51,27 +51,42 @@ class Relaxer:
     #: A model whose minimum and curvature the relaxation starts from.
     guide: Backend | None = None
 
-    def relax(self, slab: Structure, single_point: SinglePoint, start_file: Path) -> Relaxed:
+    def relax(
+        self,
+        slab: Structure,
+        single_point: SinglePoint,
+        start_file: Path,
+        moments: np.ndarray | None = None,
+    ) -> Relaxed:
         """Raises ModelError. The start is kept in `start_file`, so that it is the same again."""
+        symmetry = _symmetry(slab, moments)
         if self.guide and not start_file.exists():
-            files.write_text(start_file, json.dumps(_start(slab, self.guide)))
+            files.write_text(start_file, json.dumps(_start(slab, symmetry, self.guide)))
         if not start_file.exists():
-            return _minimise(slab, slab.positions, single_point, self.fmax)
+            return _minimise(slab, symmetry, slab.positions, single_point, self.fmax)
         positions, curvature = map(np.array, json.loads(start_file.read_text(encoding="utf-8")))
-        return _minimise(slab, positions, single_point, self.fmax, curvature)
+        return _minimise(slab, symmetry, positions, single_point, self.fmax, curvature)
+
+
+def _symmetry(slab: Structure, moments: np.ndarray | None) -> FixSymmetry:
+    """The cleaved slab's, which exact forces would keep. DFT is much faster with it."""
+    traits = [each for each in (slab.numbers, slab.fixed, moments) if each is not None]
+    kinds = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1].ravel()
+    return FixSymmetry(replace(slab, numbers=kinds + 1).atoms(), reduce.TOLERANCE)
 
 
 def _minimise(
     slab: Structure,
+    symmetry: FixSymmetry,
     positions: np.ndarray,
     single_point: SinglePoint,
     fmax: float,
     curvature: np.ndarray | None = None,
     patience: int = PATIENCE,
 ) -> Relaxed:
-    """Keep the cleaved slab's symmetry, as exact forces would. DFT is much faster with it."""
     atoms = slab.atoms()
-    atoms.set_constraint(FixSymmetry(atoms.copy(), reduce.TOLERANCE))
+    held = [] if slab.fixed is None else [FixAtoms(mask=slab.fixed.all(axis=1))]
+    atoms.set_constraint([symmetry, *held])
     atoms.positions = _symmetric(atoms, positions)
     atoms.calc = calculator = _Calculator(slab, single_point)
     optimiser = BFGS(atoms, logfile=None)
@@ -98,7 +113,7 @@ def _symmetric(atoms: Atoms, positions: np.ndarray) -> np.ndarray:
     return moved.positions
 
 
-def _start(slab: Structure, guide: Backend) -> list[Any]:
+def _start(slab: Structure, symmetry: FixSymmetry, guide: Backend) -> list[Any]:
     """The model's minimum, and its second derivatives there."""
 
     def single_point(structure: Structure) -> tuple[float, Any]:
@@ -107,10 +122,14 @@ def _start(slab: Structure, guide: Backend) -> list[Any]:
             raise ModelError(f"the model to start from gives no forces: {found.why_missing}")
         return found.energy, np.array(found.forces)
 
-    minimum = _minimise(slab, slab.positions, single_point, START_FMAX, patience=MOST_STEPS)
+    minimum = _minimise(
+        slab, symmetry, slab.positions, single_point, START_FMAX, patience=MOST_STEPS
+    )
     nudges = NUDGE * np.eye(slab.positions.size).reshape(-1, len(slab), 3)
     nudged = (replace(slab, positions=minimum.positions + nudge) for nudge in nudges)
     rows = np.array([(minimum.forces - single_point(each)[1]).ravel() for each in nudged]) / NUDGE
+    if slab.fixed is not None:
+        rows *= np.outer(~slab.fixed, ~slab.fixed)
     stiffness, modes = np.linalg.eigh((rows + rows.T) / 2)
     curvature = modes * np.maximum(abs(stiffness), SOFTEST) @ modes.T
     return [minimum.positions.tolist(), curvature.tolist()]
@@ -129,6 +148,6 @@ class _Calculator(Calculator):
         if forces is None:
             raise ModelError("the calculator gives no forces, so it cannot relax")
         self.raw_forces = np.array(forces)
-        # A mean force is numerical error, and the slab would follow it for ever.
-        balanced = self.raw_forces - self.raw_forces.mean(axis=0)
+        # A mean force is numerical error, and a slab with no fixed atom would follow it for ever.
+        balanced = self.raw_forces - self.raw_forces.mean(axis=0) * (self._slab.fixed is None)
         self.results = {"energy": energy, "free_energy": energy, "forces": balanced}

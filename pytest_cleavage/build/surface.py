@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from ase import Atoms
+from ase.constraints import FixAtoms
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.extxyz import format_frame
@@ -20,6 +22,8 @@ class Calculation:
     kpts: tuple[int, ...]
     #: A polar slab is computed with a dipole correction.
     polar: bool = False
+    #: Where an SCF starts, in Bohr magnetons, if the crystal's file has any.
+    moments: np.ndarray | None = None
 
     @functools.cached_property
     def key(self) -> str:
@@ -31,7 +35,15 @@ class Calculation:
         info["kpts"] = " ".join(map(str, self.kpts))
         if self.polar:
             info["polar"] = True
-        return format_frame(self.structure, info, vectors, decimals=10)
+        moments = {} if self.moments is None else {"initial_magmoms": self.moments}
+        return format_frame(self.structure, info, {**moments, **(vectors or {})}, decimals=10)
+
+    def atoms(self) -> Atoms:
+        atoms = self.structure.atoms()
+        atoms.set_initial_magnetic_moments(self.moments)
+        if self.structure.fixed is not None:
+            atoms.set_constraint(FixAtoms(mask=self.structure.fixed.all(axis=1)))
+        return atoms
 
 
 @dataclass(frozen=True, eq=False)

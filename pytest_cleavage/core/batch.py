@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_cleavage.core.structure import Structure
 
-_DTYPES = {"numbers": "u1", "positions": "<f8", "cells": "<f8", "starts": "<i8"}
+_DTYPES = {"numbers": "u1", "positions": "<f8", "cells": "<f8", "starts": "<i8", "fixed": "?"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +20,22 @@ class Batch:
     cells: np.ndarray  # of every structure
     #: The first atom of each structure, and then the number of atoms.
     starts: np.ndarray
+    #: As for a structure, but with no rows if every atom is free.
+    fixed: np.ndarray
 
     @classmethod
     def of(cls, structures: Sequence[Structure]) -> Batch:
+        fixed = [np.zeros((0, 3), bool)]
+        if any(each.fixed is not None for each in structures):
+            fixed = [
+                np.zeros((len(s), 3), bool) if s.fixed is None else s.fixed for s in structures
+            ]
         return cls(
             np.concatenate([structure.numbers for structure in structures]).astype(np.uint8),
             np.concatenate([structure.positions for structure in structures]),
             np.array([structure.cell for structure in structures]),
             np.cumsum([0, *map(len, structures)]),
+            np.concatenate(fixed),
         )
 
     @classmethod
@@ -42,7 +50,8 @@ class Batch:
 
     def __getitem__(self, index: int) -> Structure:
         atoms = slice(self.starts[index], self.starts[index + 1])
-        return Structure(self.numbers[atoms], self.positions[atoms], self.cells[index])
+        fixed = self.fixed[atoms] if len(self.fixed) and self.fixed[atoms].any() else None
+        return Structure(self.numbers[atoms], self.positions[atoms], self.cells[index], fixed)
 
     def __iter__(self) -> Iterator[Structure]:
         return map(self.__getitem__, range(len(self)))
@@ -60,8 +69,9 @@ class Batch:
 
 
 def _from_bytes(*parts: bytes) -> Batch:
-    numbers, positions, cells, starts = (
+    numbers, positions, cells, starts, fixed = (
         np.frombuffer(part, dtype).copy()  # Compiled neighbour lists refuse read-only arrays.
         for part, dtype in zip(parts, _DTYPES.values(), strict=True)
     )
-    return Batch(numbers, positions.reshape(-1, 3), cells.reshape(-1, 3, 3), starts)
+    positions, fixed = positions.reshape(-1, 3), fixed.reshape(-1, 3)
+    return Batch(numbers, positions, cells.reshape(-1, 3, 3), starts, fixed)

@@ -1,5 +1,6 @@
 """Write extended XYZ. ASE's writer keeps only eight decimals."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -21,19 +22,25 @@ def format_frame(
 
     pairs = {"Lattice": " ".join(spelled(structure.cell.flat)), **(info or {}), "pbc": "T T T"}
     comment = " ".join(f"{key}={_quoted(value)}" for key, value in pairs.items())
-    properties, columns = "species:S:1:pos:R:3", structure.positions
-    for name, values in (vectors or {}).items():
-        properties, columns = f"{properties}:{name}:R:3", np.hstack([columns, values])
-    lines = [str(len(structure)), f"{comment} Properties={properties}"]
-    width = (decimals or 14) + 6
-    for number, values in zip(structure.numbers, columns, strict=True):
-        cells = (text.rjust(width) for text in spelled(values))
-        lines.append(" ".join([f"{chemical_symbols[number]:2}", *cells]))
+    properties, width = "species:S:1", (decimals or 14) + 6
+    rows = [[f"{chemical_symbols[number]:2}"] for number in structure.numbers]
+    for name, values in {"pos": structure.positions, **(vectors or {})}.items():
+        table = np.reshape(values, (len(structure), -1))
+        properties += f":{name}:R:{table.shape[1]}"
+        for row, own in zip(rows, table, strict=True):
+            row += [text.rjust(width) for text in spelled(own)]
+    if (fixed := structure.fixed) is not None:
+        # ASE reads one flag as a fixed atom, and three as fixed axes.
+        fixed = fixed[:, :1] if (fixed == fixed[:, :1]).all() else fixed
+        properties += f":move_mask:L:{fixed.shape[1]}"
+        for row, flags in zip(rows, fixed, strict=True):
+            row += ["F" if flag else "T" for flag in flags]
+    lines = [str(len(structure)), f"{comment} Properties={properties}", *map(" ".join, rows)]
     return "\n".join(lines) + "\n"
 
 
 def _quoted(value: object) -> str:
     if not isinstance(value, str):
         return str(value)
-    # Readers of extxyz disagree about escapes, so the text is made to need none.
-    return '"' + " ".join(value.replace('"', "'").replace("\\", "/").split()) + '"'
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+    return '"' + re.sub(r"[\r\n]+", " ", escaped) + '"'

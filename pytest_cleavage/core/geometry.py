@@ -1,6 +1,7 @@
 """What a slab's cell says: its surface and its vacuum."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,16 @@ def in_vacuum(structure: Structure, pbc: Sequence[bool]) -> Structure:
     cell = complete_cell(structure.cell * periodic[:, None])
     for axis in np.flatnonzero(~periodic):
         cell[axis] *= np.ptp(structure.positions @ cell[axis]) + VACUUM
-    return Structure(structure.numbers, structure.positions, cell)
+    return replace(structure, cell=cell)
+
+
+def in_one_piece(slab: Structure, axis: int) -> np.ndarray:
+    """The positions, with no cell boundary through the slab."""
+    levels = slab.fractional[:, axis]
+    ordered = np.sort(levels % 1)
+    gaps = np.diff(ordered, append=ordered[0] + 1)
+    vacuum = ordered[gaps.argmax()] + gaps.max() / 2
+    return slab.positions - np.floor(levels - vacuum + 1)[:, None] * slab.cell[axis]
 
 
 def rms_distance(first: np.ndarray, second: np.ndarray, cell: np.ndarray) -> float:

@@ -15,6 +15,8 @@ class Structure:
     numbers: np.ndarray
     positions: np.ndarray
     cell: np.ndarray
+    #: For each atom and Cartesian axis, whether a relaxation must leave it. None if all are free.
+    fixed: np.ndarray | None = None
 
     @classmethod
     def of(cls, atoms: Atoms) -> Structure:
@@ -45,16 +47,18 @@ class Structure:
         return {chemical_symbols[number] for number in set(self.numbers.tolist())}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Structure.from_bytes, self.to_bytes()  # Several times quicker than three arrays.
+        return Structure.from_bytes, self.to_bytes()  # Several times quicker than its arrays.
 
     @staticmethod
-    def from_bytes(numbers: bytes, positions: bytes, cell: bytes) -> Structure:
+    def from_bytes(numbers: bytes, positions: bytes, cell: bytes, fixed: bytes) -> Structure:
         vectors = (np.frombuffer(part, "<f8").reshape(-1, 3).copy() for part in (positions, cell))
-        return Structure(np.frombuffer(numbers, "u1").copy(), *vectors)
+        mask = np.frombuffer(fixed, bool).reshape(-1, 3) if fixed else None
+        return Structure(np.frombuffer(numbers, "u1").copy(), next(vectors), next(vectors), mask)
 
-    def to_bytes(self) -> tuple[bytes, bytes, bytes]:
+    def to_bytes(self) -> tuple[bytes, bytes, bytes, bytes]:
         return (
             self.numbers.astype("u1").tobytes(),
             self.positions.astype("<f8").tobytes(),
             self.cell.astype("<f8").tobytes(),
+            b"" if self.fixed is None else self.fixed.astype(bool).tobytes(),
         )

@@ -77,6 +77,8 @@ def _digest(columns: dict[str, np.ndarray], arrays: dict[str, np.ndarray]) -> st
         digest.update(arrays[name].astype("<i8").tobytes())
     for array in (*rounded, arrays["relaxed"], columns.get("reference_gain", np.empty(0))):
         digest.update(_rounded(array, 1e5))
+    if len(arrays["relaxed"]):  # Nothing else depends on which atoms are fixed.
+        digest.update(arrays["stored_fixed"].tobytes())
     return digest.hexdigest()
 
 

@@ -62,6 +62,8 @@ class Dataset:
         self.stored = Batch.from_arrays(arrays, "stored")
         #: The primitive cell of each stored structure.
         self.reduced = Batch.from_arrays(arrays, "reduced")
+        #: Whether that cell has fewer atoms.
+        self.shrinks = self.reduced.sizes < self.stored.sizes
         #: For each structure, the first one that is the same crystal.
         self.twin = arrays["twin"]
         self.is_bulk = arrays["is_bulk"]

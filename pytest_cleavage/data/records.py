@@ -14,6 +14,9 @@ from pytest_cleavage.data.json_rows import json_rows
 MOST_ATOMS = 5_000
 MOST_SLABS = 1_000_000
 
+#: The names of a total energy, as this package, the trainers and ASE write it.
+_ENERGIES = ["dft_energy", "ref_energy", "pbe_energy", "vasp_energy"]
+_ENERGIES += ["energy", "total_energy", "free_energy"]
 #: Each field's spellings, in lower case. The first that a record has is used.
 FIELDS = {
     "material": ("mpid", "material_id"),
@@ -24,10 +27,9 @@ FIELDS = {
     "area": ("area_slab", "area"),
     "slab": ("structure_slab", "slab"),
     "bulk": ("structure_bulk", "bulk"),
-    "forces": ("ref_forces",),
     "labelled_by": ("labelled_by",),
-    "slab_energy": ("dft_energy",),
-    "bulk_energy": ("bulk_dft_energy",),
+    "slab_energy": (*_ENERGIES, "slab_energy", "energy_slab"),
+    "bulk_energy": (*(f"bulk_{name}" for name in _ENERGIES), "energy_bulk"),
     "checked": ("checked",),
     "surface_energy": ("ref_surface_energy", "surface_energy"),
     "relaxed": ("structure_relaxed", "relaxed_positions"),
@@ -73,7 +75,7 @@ def _frame_fields(slab: xyz.Frame, bulk: xyz.Frame) -> dict[str, Any]:
     return _fields(slab.info) | {
         "slab": slab,
         "bulk": bulk,
-        "forces": slab,
+        "keys": {},
         "relaxed": slab,
         "bulk_energy": of_bulk.get("slab_energy"),
         "bulk_reference": of_bulk.get("reference"),
@@ -83,7 +85,7 @@ def _frame_fields(slab: xyz.Frame, bulk: xyz.Frame) -> dict[str, Any]:
 
 def _fields(row: Mapping[str, Any]) -> dict[str, Any]:
     folded = {"_".join(key.lower().split()): value for key, value in row.items()}
-    return {
+    return {"keys": folded} | {
         field: folded[spelling]
         for field, spellings in FIELDS.items()
         for spelling in reversed(spellings)

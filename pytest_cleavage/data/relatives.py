@@ -1,6 +1,7 @@
 """Structures like a test slab and its bulk, to label and to train on. None is a test structure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,19 +27,21 @@ def of(
     for kind, each in (("rattled slab", slab), ("rattled slab", slab), ("rattled bulk", larger)):
         made = _strained(each, random)
         rattle = random.normal(0, RATTLE, made.positions.shape)
-        yield kind, Structure(made.numbers, made.positions + rattle, made.cell)
+        yield kind, replace(made, positions=made.positions + rattle)
 
 
 def _strained(structure: Structure, random: np.random.Generator) -> Structure:
     stretch = 1 + random.choice([-1, 1], 3) * random.uniform(LEAST_STRAIN, MOST_STRAIN, 3)
-    return Structure(structure.numbers, structure.positions * stretch, structure.cell * stretch)
+    return replace(
+        structure, positions=structure.positions * stretch, cell=structure.cell * stretch
+    )
 
 
 def _thicknesses(slab: Structure) -> Iterator[tuple[str, Structure]]:
     """With one repeat of its layers more, and one fewer. A relaxed slab does not repeat."""
     axis = geometry.surface(slab).axis
     upward = np.linalg.inv(slab.cell)[:, axis]
-    whole = _in_one_piece(slab, axis)
+    whole = geometry.in_one_piece(slab, axis)
     if (step := _repeat(slab, whole, upward / np.linalg.norm(upward))) is None:
         return
     heights, rise = whole @ upward, step @ upward
@@ -46,17 +49,10 @@ def _thicknesses(slab: Structure) -> Iterator[tuple[str, Structure]]:
     for kind, sign in (("thicker slab", 1), ("thinner slab", -1)):
         cell = slab.cell.copy()
         cell[axis] *= 1 + sign * rise
-        numbers = np.append(slab.numbers, slab.numbers[top]) if sign > 0 else slab.numbers[~top]
+        atoms = np.append(range(len(slab)), np.flatnonzero(top)) if sign > 0 else ~top
         positions = np.vstack([whole, whole[top] + step]) if sign > 0 else whole[~top]
-        yield kind, Structure(numbers, positions, cell)
-
-
-def _in_one_piece(slab: Structure, axis: int) -> np.ndarray:
-    levels = slab.fractional[:, axis]
-    ordered = np.sort(levels % 1)
-    gaps = np.diff(ordered, append=ordered[0] + 1)
-    vacuum = ordered[gaps.argmax()] + gaps.max() / 2
-    return slab.positions - np.floor(levels - vacuum + 1)[:, None] * slab.cell[axis]
+        fixed = None if slab.fixed is None else slab.fixed[atoms]
+        yield kind, Structure(slab.numbers[atoms], positions, cell, fixed)
 
 
 def _repeat(slab: Structure, whole: np.ndarray, normal: np.ndarray) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """From a cleavage set's records to its rows, refusing all that would give a wrong number."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -63,6 +63,12 @@ def read_slabs(
         problems.doubt(slab, why)
     problems.refuse()
     notes = [f"labelled by {some(sorted(labellers - {''}))}"] if labellers - {""} else []
+    unused = Counter(name for slab in slabs.values() for name in slab.unused)
+    if unused and not published:
+        listed = [
+            f"{name} ({count:,} of {len(slabs):,} slabs)" for name, count in sorted(unused.items())
+        ]
+        notes.append(f"in the file, but not used: {some(listed, 10)}")
     if drop_hubbard and not published:
         which = f", of {some(sorted(set(dropped)), 50)}" if dropped else ""
         notes.append(f"the Hubbard-U filter dropped {len(dropped):,} slabs{which}")

@@ -37,6 +37,7 @@ class _Test(NamedTuple):
 _UNRELAXED = _Test(skin=0, repeats_within=0.005, fewest_repeats=2, slack=0.02, stretch=0.015)
 _THIN = _Test(skin=0, repeats_within=0.005, fewest_repeats=1, slack=0.9, stretch=0.1)
 _RELAXED = _Test(skin=0.5, repeats_within=0.15, fewest_repeats=1, slack=0.9, stretch=0.1)
+_PAIRED = _UNRELAXED._replace(slack=0.3)
 
 
 class _Layers(NamedTuple):
@@ -71,8 +72,13 @@ def mismatch(slab: Structure, surface: Surface, bulk: Structure) -> str | None:
         inner = _below(layers, test.skin)
         if not len(inner.numbers) or _on_sites(inner, crystal, cells, test):
             return None
-        if _repeats(inner, test):
-            return "the slab's layers are not those of its bulk, which is strained or a polymorph"
+        if (step := _repeat(inner, test)) is None:
+            continue
+        # Relaxing can pair the layers up. They then stay near their sites, with the bulk's repeat.
+        repeat = _Layers(inner.numbers[[0, 0]], np.array([np.zeros(3), step]), inner.basis)
+        if _on_sites(repeat, crystal, cells, test) and _on_sites(inner, crystal, cells, _PAIRED):
+            return None
+        return "the slab's layers are not those of its bulk, which is strained or a polymorph"
     return None
 
 
@@ -103,7 +109,7 @@ def _with_normal(plane: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=16)  # A plane's terminations, and often a material, share a bulk.
-def _primitive(parts: tuple[bytes, bytes, bytes]) -> Structure:
+def _primitive(parts: tuple[bytes, bytes, bytes, bytes]) -> Structure:
     """Found loosely, since a supercell may have been written with few digits."""
     bulk = Structure.from_bytes(*parts)
     if np.gcd.reduce(np.bincount(bulk.numbers)) > 1:
@@ -176,8 +182,8 @@ def _placings(cells: np.ndarray) -> Iterator[np.ndarray]:
         yield basis * [[1], [1], [-1]]
 
 
-def _repeats(layers: _Layers, test: _Test) -> bool:
-    """Whether some step across the layers takes every atom, up and down, onto one like it."""
+def _repeat(layers: _Layers, test: _Test) -> np.ndarray | None:
+    """A step across the layers that takes every atom, up and down, onto one like it."""
     numbers, coordinates = layers.numbers, layers.coordinates
     heights = coordinates[:, 2]
     longest = (np.ptp(heights) - 1) / test.fewest_repeats
@@ -195,4 +201,4 @@ def _repeats(layers: _Layers, test: _Test) -> bool:
         return bool((near & (numbers[probes][inside, None] == numbers)).any(axis=1).all())
 
     steps = itertools.islice(coordinates[possible] - coordinates[lowest], _MOST_SITES)
-    return any(lands(step) and lands(-step) for step in steps)
+    return next((step for step in steps if lands(step) and lands(-step)), None)

@@ -1,10 +1,12 @@
 """The values in a record, in each of their spellings. Every function raises ValueError."""
 
 import ast
+import functools
 import json
 import math
 import re
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +14,10 @@ from ase.data import atomic_numbers
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.records import MOST_ATOMS
-from pytest_cleavage.data.xyz import Frame, to_float
+from pytest_cleavage.data.xyz import Frame, floats, to_float
+
+#: By lower-case name, what reads each of a structure's values for its atoms.
+Columns = Mapping[str, Callable[[], Any]]
 
 #: The errors of a value that does not have the shape asked for.
 _MALFORMED = (LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError)
@@ -69,33 +74,41 @@ def miller(value: Any) -> tuple[int, ...]:
     return tuple(indices)
 
 
-def structure(value: Any, what: str) -> tuple[Structure, list[bool]]:
-    """A structure, and along which of its cell vectors it is periodic."""
+class Parsed(NamedTuple):
+    structure: Structure
+    #: Along which of its cell vectors it is periodic.
+    pbc: list[bool]
+    columns: Columns
+    #: What it says of itself as a whole, such as its charge.
+    keys: Mapping[str, Any]
+
+
+def structure(value: Any, what: str) -> Parsed:
     if not isinstance(value, dict | Frame) and is_missing(value):
         raise ValueError(f"the {what} is missing")
     try:
         if isinstance(value, Frame):
-            made, pbc = value.structure(), value.pbc
+            columns = {name: functools.partial(value.column, name) for name in value.names}
+            found = Parsed(value.structure(), value.pbc, columns, value.info)
         else:
-            made, pbc = _from_pymatgen(_literal(value) if isinstance(value, str) else value)
+            found = _from_pymatgen(_literal(value) if isinstance(value, str) else value)
+        made = found.structure
         if not (np.isfinite(made.positions).all() and np.isfinite(made.cell).all()):
             raise ValueError("a coordinate is not finite")
     except (ValueError, OverflowError) as error:
         raise ValueError(f"the {what} cannot be read: {error}") from None
     except _MALFORMED:
         raise ValueError(f"the {what} is not a whole pymatgen structure") from None
-    return made, pbc
+    return found
 
 
 def vectors(value: Any, atoms: int, name: str) -> np.ndarray | None:
-    """Three numbers an atom, from a frame, a nested list, or the text of one."""
+    """Three numbers an atom, from a nested list or the text of one."""
     try:
-        if isinstance(value, Frame):
-            value = value.vectors(name)
         if not isinstance(value, list | np.ndarray) and is_missing(value):
             return None
         listed = _literal(value.replace("nan", "NaN")) if isinstance(value, str) else value
-        array = np.array(listed, dtype=float)
+        array = floats(listed)
     except (ValueError, OverflowError, *_MALFORMED):
         raise ValueError(f"{name} is not a list of three numbers for each atom") from None
     if array.shape != (atoms, 3):
@@ -123,7 +136,7 @@ def _literal(text: str) -> Any:
         return ast.literal_eval(text.strip())
 
 
-def _from_pymatgen(fields: Any) -> tuple[Structure, list[bool]]:
+def _from_pymatgen(fields: Any) -> Parsed:
     # Read by hand: pymatgen's decoder imports whatever module the file names, and is slow.
     sites = fields["sites"]
     if not 0 < len(sites) <= MOST_ATOMS:
@@ -141,4 +154,15 @@ def _from_pymatgen(fields: Any) -> tuple[Structure, list[bool]]:
     # Not a matrix product, whose last bit, and with it the digest, varies with the processor.
     positions = (fractional[:, :, None] * cell).sum(axis=1)
     a, b, c = map(bool, fields["lattice"].get("pbc", [True] * 3))
-    return Structure(np.array(numbers, np.uint8), positions, cell), [a, b, c]
+    properties = [site.get("properties") or {} for site in sites]
+
+    def column(name: str) -> list[Any]:
+        found = [each.get(name) for each in properties]
+        return [
+            each["data"] if isinstance(each, dict) and "data" in each else each for each in found
+        ]
+
+    names = {name for each in properties for name in each}
+    columns = {name.lower(): functools.partial(column, name) for name in names}
+    keys = {"charge": fields.get("charge"), **(fields.get("properties") or {})}
+    return Parsed(Structure(np.array(numbers, np.uint8), positions, cell), [a, b, c], columns, keys)

@@ -34,7 +34,13 @@ def to_float(text: str) -> float:
     return float(_FORTRAN_EXPONENT.sub("e", text))
 
 
-def _floats(rows: list[list[str]]) -> np.ndarray:
+def _unquoted(value: str) -> str:
+    if len(value) < 2 or value[0] not in "\"'" or value[-1] != value[0]:
+        return value
+    return re.sub(r'\\(["\\])', r"\1", value[1:-1]) if "\\" in value else value[1:-1]
+
+
+def floats(rows: list[list[str]]) -> np.ndarray:
     try:
         return np.array(rows, dtype=float)
     except ValueError:
@@ -50,7 +56,7 @@ class Frame:
     @functools.cached_property
     def info(self) -> dict[str, str]:
         """The comment line's values, by lower-case key."""
-        return {key.lower(): value.strip("\"'") for key, value in PAIR.findall(self.comment)}
+        return {key.lower(): _unquoted(value) for key, value in PAIR.findall(self.comment)}
 
     @property
     def pbc(self) -> list[bool]:
@@ -63,11 +69,10 @@ class Frame:
         values = re.findall(r"[^\s,\[\]{}]+", self.info.get("lattice", ""))
         if len(values) != 9:
             raise ValueError('it has no Lattice="..." with nine numbers')
-        return _floats([values]).reshape(3, 3)
+        return floats([values]).reshape(3, 3)
 
     def numbers(self) -> np.ndarray:
-        names = self._layout[::3]
-        if "z" in names and "species" not in names:
+        if "z" in self.names and "species" not in self.names:
             numbers = [int(field[0]) for field in self._column("z", 1)]
             if wrong := [number for number in numbers if not 0 < number < len(chemical_symbols)]:
                 raise ValueError(f"{wrong[0]} is not an atomic number")
@@ -80,11 +85,20 @@ class Frame:
 
     def structure(self) -> Structure:
         """Raises ValueError with the cause."""
-        return Structure(self.numbers(), _floats(self._column("pos", 3)), self.cell())
+        return Structure(self.numbers(), floats(self._column("pos", 3)), self.cell())
 
     def vectors(self, name: str) -> np.ndarray | None:
         """A column of three numbers an atom, if the frame has it."""
-        return _floats(self._column(name, 3)) if name in self._layout[::3] else None
+        return floats(self._column(name, 3)) if name in self.names else None
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns, in lower case."""
+        return self._layout[::3]
+
+    def column(self, name: str) -> list[list[str]]:
+        """Each atom's fields, however many the column has."""
+        return self._column(name, int(self._layout[3 * self.names.index(name) + 2]))
 
     @functools.cached_property
     def _layout(self) -> list[str]:

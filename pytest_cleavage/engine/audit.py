@@ -67,16 +67,27 @@ class Item(NamedTuple):
 def items(
     dataset: Dataset, unreferenced: Mapping[str, Structure], known: frozenset[str] | None
 ) -> list[Item]:
-    found = []
-    for chosen in audit_subset.choose(dataset, known):
-        name, is_bulk = str(dataset.table["id"][chosen.row]), bool(dataset.is_bulk[chosen.place])
-        if term := [index for index, _ in dataset.terms(chosen.row)].index(chosen.place):
-            name += " (bulk)" if is_bulk else f" (term {term + 1})"
-        found.append(Item(name, dataset.stored[chosen.place], chosen, is_bulk))
+    found = [_item(dataset, chosen) for chosen in audit_subset.choose(dataset, known)]
     for name, structure in unreferenced.items():
         if known is None or structure.elements <= known:
             found.append(Item(name, structure, None, True))
     return found
+
+
+def changed_items(
+    dataset: Dataset, known: frozenset[str] | None, audited: Iterable[Item]
+) -> list[Item]:
+    """More structures on which to check the cell shortcuts. They are no part of the record."""
+    places = {item.chosen.place for item in audited if item.chosen}
+    changed = audit_subset.changed(dataset, known)
+    return [_item(dataset, chosen) for chosen in changed if chosen.place not in places]
+
+
+def _item(dataset: Dataset, chosen: audit_subset.Chosen) -> Item:
+    name, is_bulk = str(dataset.table["id"][chosen.row]), bool(dataset.is_bulk[chosen.place])
+    if term := [index for index, _ in dataset.terms(chosen.row)].index(chosen.place):
+        name += " (bulk)" if is_bulk else f" (term {term + 1})"
+    return Item(name, dataset.stored[chosen.place], chosen, is_bulk)
 
 
 def record(item: Item, answer: Answer, row: str | None) -> Audited:
@@ -97,13 +108,14 @@ def record(item: Item, answer: Answer, row: str | None) -> Audited:
 
 
 def disagreement(
-    audited: Sequence[Item], plain: Iterable[Answer], fast: Iterable[float], rounding: float
+    audited: Sequence[Item], plain: Iterable[Answer], fast: Iterable[Answer], rounding: float
 ) -> str:
     """Where the fast path's energies are not the calculator's, if anywhere."""
     found = []
-    for item, answer, energy in zip(audited, plain, fast, strict=True):
+    for item, answer, (energy, _, problem, *_) in zip(audited, plain, fast, strict=True):
         if np.isnan([answer.energy, energy]).sum() == 1:
-            found.append((np.inf, f"only one of them gives an energy for {item.name}"))
+            why = answer.problem or problem
+            found.append((np.inf, f"only one of them gives an energy for {item.name}: {why}"))
         elif not answer.problem:
             structure = item.structure
             area = structure.volume / _SLAB_THICKNESS if item.is_bulk else structure.smallest_face
@@ -127,4 +139,4 @@ def force_disagreement(
             if apart > _SAME_FORCE * (1 + np.abs(theirs.forces).max()):
                 off = f"{item.name} is off by {apart:.3g} eV/Å"
                 return f"the batched forces differ from the calculator's ({off})"
-    return disagreement(audited, plain, [answer.energy for answer in fast], rounding)
+    return disagreement(audited, plain, fast, rounding)

@@ -11,7 +11,7 @@ from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.batch_size import BatchSize
 from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.errors import ModelError, ModelStopped, OutOfMemory
-from pytest_cleavage.models.spec import ACCELERATED, BATCH, FORWARD
+from pytest_cleavage.models.spec import BATCH, FORWARD, SPEED_UPS
 from pytest_cleavage.models.task import Relaxed, Task
 
 #: A model that crashes or hangs this often with no answer in between is not started again.
@@ -46,7 +46,7 @@ class Batcher:
         self, task: Task, structures: Sequence[Structure], shortcuts: frozenset[str] = frozenset()
     ) -> list[Answer]:
         shortcuts &= task.shortcuts
-        task = replace(task, accelerated=bool(shortcuts & ACCELERATED))
+        task = replace(task, sped_up=bool(shortcuts & SPEED_UPS))
         fast = bool(shortcuts & FORWARD)
         size = self._sizes[task.relax is not None]
         looks_ahead = fast and task.relax is None and self._backend.info.device == "cuda"

@@ -15,12 +15,12 @@ from pytest_cleavage.engine.evaluated import Evaluated, Relaxation
 from pytest_cleavage.engine.shortcuts import Shortcuts
 from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.spec import (
-    ACCELERATED,
     BATCH,
+    CELLS,
     FORWARD,
-    NO_BACKWARD,
     PRIMITIVE,
     SHARED_BULK,
+    SPEED_UPS,
 )
 from pytest_cleavage.models.task import ENERGIES, FORCES, Relaxed, Task
 
@@ -52,6 +52,7 @@ class Engine:
         self._batcher = Batcher(backend)
         self._elements = backend.info.elements
         self._dtype = backend.info.provenance.dtype
+        self._is_unknown = backend.info.is_unknown
         self.shortcuts: Shortcuts = frozenset() if plain else backend.info.shortcuts
         #: Why each of the model's other shortcuts is not taken.
         self.lost: dict[str, str] = {}
@@ -96,7 +97,18 @@ class Engine:
 
     def answers(self, task: Task, structures: Sequence[Structure]) -> list[Answer]:
         """For structures from outside the data set, each in the cell that it has."""
-        return self._batcher.run(task, structures, self.shortcuts)
+        answers = self._batcher.run(task, structures, self.shortcuts)
+        failed = [place for place, answer in enumerate(answers) if answer.problem]
+        if failed and (speed_ups := self.shortcuts & task.shortcuts & SPEED_UPS):
+            again = [structures[place] for place in failed]
+            for place, answer in zip(
+                failed, self._batcher.run(task, again, self.shortcuts - speed_ups), strict=True
+            ):
+                if not answer.problem:
+                    why = f"only with it, a structure fails ({answers[place].problem})"
+                    self._lose(dict.fromkeys(speed_ups, why))
+                answers[place] = answer
+        return answers
 
     def _add_row(self, done: Evaluated, row: int, terms: list[tuple[_Term, Answer, int]]) -> None:
         """Each term comes with its answer, and the number of atoms that was computed."""
@@ -150,12 +162,11 @@ class Engine:
                 break
             fast = functools.partial(self._batcher.run, ENERGIES, shortcuts=tried)
             deviation = probed.forward_deviation(fast)
-            if not tried & ACCELERATED or probes.holds(deviation):
+            if not tried & SPEED_UPS or probes.holds(deviation):
                 probed.deviations.setdefault("forward", deviation)
             if probes.holds(deviation):
                 break
             why = probes.explain("forward", deviation)
-        self.shortcuts -= {NO_BACKWARD} - tried  # Many calculators have none to skip: no loss.
         self._lose(dict.fromkeys(sorted(self.shortcuts - tried), why))
         self._lose(shortcuts.lost_to_probes(self.shortcuts, probed.deviations))
         return probed
@@ -163,11 +174,16 @@ class Engine:
     def _audit(self, items: Sequence[audit.Item]) -> audit.Audit:
         """If a shortcut and the calculator disagree, the calculator is right."""
         answers = self._batcher.run(FORCES, [item.structure for item in items])
+        checked, plain = list(items), list(answers)
+        if self._is_unknown and self.shortcuts & CELLS:
+            more = audit.changed_items(self._dataset, self._elements, items)
+            checked += more
+            plain += self._batcher.run(ENERGIES, [item.structure for item in more])
         rounding, compared = probes.rounding(self._dtype), bool(self.shortcuts)
         #: For each set of shortcuts that was refused, how it differed.
         refused: dict[Shortcuts, str] = {}
         for tried in shortcuts.fallbacks(self.shortcuts):
-            if not (tried and (why := self._disagreement(items, answers, tried, rounding))):
+            if not (tried and (why := self._disagreement(checked, plain, tried, rounding))):
                 break
             refused[tried] = why
         if refused:
@@ -180,7 +196,7 @@ class Engine:
             },
             gradients.mismatches(self.probed.slab, self.probed.bulk, self._batcher.run, rounding),
             next((answer.why_missing for answer in answers if answer.why_missing), ""),
-            next((why for tried, why in refused.items() if not tried & ACCELERATED), ""),
+            next((why for tried, why in refused.items() if not tried & SPEED_UPS), ""),
             compared,
         )
 
@@ -192,8 +208,11 @@ class Engine:
             for item in items
         ]
         fast = self._batcher.run(ENERGIES, [structure for structure, _ in stand_ins], tried)
-        energies = [a.energy * copies for a, (_, copies) in zip(fast, stand_ins, strict=True)]
-        why = audit.disagreement(items, plain, energies, rounding)
+        fast_answers = [
+            answer._replace(energy=answer.energy * copies)
+            for answer, (_, copies) in zip(fast, stand_ins, strict=True)
+        ]
+        why = audit.disagreement(items, plain, fast_answers, rounding)
         if why or self._task.relax is None or BATCH not in tried:
             return why
         starts = self._batcher.run(Task(relax=0), [item.structure for item in items], tried)
@@ -205,12 +224,13 @@ class Engine:
 
     def _stand_in(self, index: int, taken: Shortcuts) -> tuple[Structure, float]:
         """The structure to compute for a stored one, and how many of it the stored one holds."""
-        structure = stored = self._dataset.stored[index]
-        is_bulk = self._dataset.is_bulk[index]
+        dataset, stored = self._dataset, self._dataset.stored[index]
+        is_bulk, may_reduce = dataset.is_bulk[index], PRIMITIVE in taken
         if SHARED_BULK in taken and is_bulk:
-            structure = self._dataset.reduced[self._dataset.twin[index]]
-        elif PRIMITIVE in taken and (self._reduces_bulks or not is_bulk):
-            structure = self._dataset.reduced[index]
+            index, may_reduce = dataset.twin[index], True
+        # A cell is changed only where that saves work, so that there is less to check.
+        reduces = may_reduce and dataset.shrinks[index] and (self._reduces_bulks or not is_bulk)
+        structure = (dataset.reduced if reduces else dataset.stored)[index]
         return structure, len(stored) / len(structure)
 
     def _lacking(self, elements: Iterable[str]) -> list[str]:

@@ -19,7 +19,7 @@ MEANINGS = {
     "rotation": "the energy changes when the cell is rotated",
     "skew": "the energy changes with the choice of cell or the order of the atoms",
     "bulk": "the smallest bulk's energy per atom changes in a supercell",
-    "forward": "the batched forward pass differs from the calculator",
+    "forward": "the fast path differs from the calculator",
 }
 
 Evaluate = Callable[[Sequence[Structure]], list[Answer]]

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from pytest_cleavage.engine import probes
 from pytest_cleavage.models.spec import (
-    ACCELERATED,
     BATCH,
     CELLS,
     FORWARD,
     NO_BACKWARD,
     PRIMITIVE,
     SHARED_BULK,
+    SPEED_UPS,
 )
 
 Shortcuts = frozenset[str]
@@ -37,7 +37,7 @@ def lost_to_probes(wanted: Shortcuts, deviations: Mapping[str, float | None]) ->
 
 def forward_fallbacks(wanted: Shortcuts) -> Iterator[Shortcuts]:
     """These, and then ever less of the forward pass, down to none of it."""
-    fewer = wanted, wanted - ACCELERATED, wanted - ACCELERATED - {BATCH}, wanted - FORWARD
+    fewer = wanted, wanted - SPEED_UPS, wanted - SPEED_UPS - {BATCH}, wanted - FORWARD
     return iter(dict.fromkeys(fewer))
 
 

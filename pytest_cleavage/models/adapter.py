@@ -43,6 +43,10 @@ class Adapter:
         """The loader's options that turn on accelerated kernels, if those are installed."""
         return {}
 
+    def with_cpu_kernels(self) -> Adapter | None:
+        """The same model, with quicker kernels in its forward pass."""
+        return None
+
     def in_use(self) -> AbstractContextManager[object]:
         """Entered before the first call and left after the last.
 

@@ -15,7 +15,7 @@ from ase import Atoms
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.adapter import Adapter
-from pytest_cleavage.models.errors import OutOfMemory, classify
+from pytest_cleavage.models.errors import OutOfMemory, classify, print_traceback
 from pytest_cleavage.models.spec import ModelInfo
 from pytest_cleavage.models.stopwatch import Stopwatch
 from pytest_cleavage.models.task import Output, Properties, Task
@@ -43,16 +43,16 @@ class LocalBackend:
         adapter: Adapter,
         describe: Callable[[Adapter], ModelInfo],
         print_tracebacks: bool = False,
-        accelerated: Adapter | None = None,
+        quicker: Adapter | None = None,
     ) -> None:
-        """`accelerated` is the same model with the makers' kernels, or with no backward pass."""
-        self.adapter, self._accelerated = adapter, accelerated
+        """`quicker` is the same model with one of `spec.SPEED_UPS`."""
+        self.adapter, self._quicker = adapter, quicker
         self._print_tracebacks = print_tracebacks
         self._printed: set[object] = set()
         #: Called at each step of a relaxation.
         self.on_progress: Callable[[], None] = lambda: None
         with ExitStack() as stack:
-            for each in filter(None, (adapter, accelerated)):
+            for each in filter(None, (adapter, quicker)):
                 stack.enter_context(each.in_use())
             self.info = describe(adapter)
             self._undo = stack.pop_all()
@@ -60,7 +60,7 @@ class LocalBackend:
     def run(
         self, task: Task, batch: Batch, fast: bool = False, upcoming: Batch | None = None
     ) -> Output:
-        adapter = (fast and task.accelerated and self._accelerated) or self.adapter
+        adapter = (fast and task.sped_up and self._quicker) or self.adapter
         try:
             if upcoming is not None:
                 adapter.look_ahead(upcoming)
@@ -86,7 +86,7 @@ class LocalBackend:
         is_new = where not in self._printed and not isinstance(error, CleavageError)
         if self._print_tracebacks and is_new:
             self._printed.add(where)
-            traceback.print_exc()
+            print_traceback()
 
     def _run(self, adapter: Adapter, task: Task, batch: Batch, fast: bool) -> Output:
         if self.info.memory:

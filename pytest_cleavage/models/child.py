@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.batch import Batch
-from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError, printable
 from pytest_cleavage.models import registry
 from pytest_cleavage.models.errors import ModelError, ModelStopped
 from pytest_cleavage.models.messages import Compute, Import, Load, Working
@@ -58,6 +58,8 @@ class Placement:
     threads: int = 1
     timeout: float | None = None
     search_path: Sequence[str] = ()
+    #: Takes what the loader prints about a download, where the process's own output is hidden.
+    show: Callable[[str], None] | None = None
 
 
 class _Child(NamedTuple):
@@ -150,7 +152,8 @@ class ChildBackend:
         try:
             connection.send(request)
             while isinstance(reply := _receive(self._child, timeout), Working):
-                pass
+                if reply.line and self.placement.show:
+                    self.placement.show(printable(f"{self.spec.label}: {reply.line}"))
         except (EOFError, ConnectionError):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(5)

@@ -15,8 +15,6 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from pytest_cleavage.models.gathered import Gathered
-
 #: Below this many numbers, PyTorch's own kernel is as quick as deciding to use another.
 _SMALL = 8_192
 #: A constant with a smaller share of non-zeros is multiplied as a sparse matrix.
@@ -36,13 +34,12 @@ class CpuKernels(TorchFunctionMode):
         self._matrices: dict[object, tuple[Any, Any]] = {}
         #: How many calls each of PyTorch's functions was spared.
         self.uses: Counter[object] = Counter()
-        self._gathered = Gathered()
         self._kernels: dict[object, Callable[..., Any]] = {
             torch.tensordot: self._tensordot,
             torch.einsum: _einsum,
         }
         if torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-            self._kernels[torch.nn.functional.linear] = self._linear
+            self._kernels[torch.nn.functional.linear] = _linear
             self._kernels[torch.Tensor.matmul] = _matmul
 
     def __torch_function__(
@@ -55,22 +52,7 @@ class CpuKernels(TorchFunctionMode):
             if result is not None:
                 self.uses[func] += 1
                 return result
-        result = func(*args, **kwargs)
-        self._gathered.watch(func, args, kwargs, result)
-        return result
-
-    def __exit__(self, *details: Any) -> None:
-        self._gathered.forget()
-        super().__exit__(*details)
-
-    def _linear(self, input: Any, weight: Any, bias: Any = None) -> Any:
-        def multiply(*arguments: Any) -> Any:
-            product = _linear(*arguments)
-            return torch.nn.functional.linear(*arguments) if product is None else product
-
-        fits = input.numel() >= _SMALL and weight.shape[1:] == input.shape[1:]
-        product = self._gathered.linear(multiply, input, weight, bias) if fits else None
-        return _linear(input, weight, bias) if product is None else product
+        return func(*args, **kwargs)
 
     def _tensordot(self, a: Any, b: Any, dims: Any = 2, out: Any = None) -> Any:
         """Contract with a table, as one matrix product in the layout that `a` already has.

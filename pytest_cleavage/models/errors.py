@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
+import traceback
 
-from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError, printable
 
 # Frameworks raise RuntimeError for these, so only their wording tells. PyTorch, Warp, XLA, cuBLAS
 # and Python each have their own.
@@ -44,6 +46,15 @@ class ModelStopped(ModelError):
 def classify(error: Exception) -> ModelError:
     """What a model raised, as one of the errors above."""
     text = str(error) if isinstance(error, CleavageError) else f"{type(error).__name__}: {error}"
-    classified = OutOfMemory(text) if _OUT_OF_MEMORY.search(text) else ModelError(text)
+    if "busy or unavailable" in text:
+        text += (
+            "\nThe GPU takes one process at a time (exclusive-process mode), or another job has "
+            "it. Run one worker for each GPU, with -n auto"
+        )
+    classified = (OutOfMemory if _OUT_OF_MEMORY.search(text) else ModelError)(printable(text))
     classified.needs_restart = bool(_DEVICE_FAULT.search(text))
     return classified
+
+
+def print_traceback() -> None:
+    print(printable(traceback.format_exc()), file=sys.stderr)

@@ -45,18 +45,34 @@ def is_in_use() -> bool:
 def _torch(torch: Any) -> str:
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
-        if torch.cuda.is_available():
+        is_available = torch.cuda.is_available()
+        if is_available and not _is_too_old(torch):
             return _torch_scatter(torch)
     version = getattr(torch, "__version__", "").partition("+")[0]
     built_for, driver = getattr(getattr(torch, "version", None), "cuda", None), _driver_version()
-    if not built_for:
+    if is_available:
+        cause = f"is built for CUDA {built_for}, with no kernels for a card as old as this"
+    elif not built_for:
         cause = "is built for the CPU alone"
     elif driver and int(driver.split(".")[0]) < int(built_for.split(".")[0]):
         cause = f"is built for CUDA {built_for}, and the driver has only CUDA {driver}"
     else:
         cause = f"cannot start CUDA ({said[0].message if said else 'it sees no GPU'})"
-    install = _install("--reinstall-package=torch", "--torch-backend=auto", f"torch=={version}")
-    return f"torch {version} {cause}. To install a build for this driver, run\n  {install}"
+    if not driver and (complaint := " ".join(_nvidia_smi().split())):
+        return f"torch {version} {cause}, and nvidia-smi says: {complaint[:300]}"
+    # uv's own choice goes by the driver, whatever the card.
+    backend = "cu126" if is_available or _predates_cuda_13() else "auto"
+    install = _install(
+        "--reinstall-package=torch", f"--torch-backend={backend}", f"torch=={version}"
+    )
+    return f"torch {version} {cause}. To install a build that fits, run\n  {install}"
+
+
+def _is_too_old(torch: Any) -> bool:
+    """PyTorch calls such a card available, and fails at the first kernel."""
+    built = [int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list()]
+    major, minor = torch.cuda.get_device_capability()
+    return bool(10 * major + minor < min(built, default=0))
 
 
 def _torch_scatter(torch: Any) -> str:
@@ -72,7 +88,7 @@ def _torch_scatter(torch: Any) -> str:
 def _jax(jax: Any) -> str:
     if jax.default_backend() == "gpu":
         return ""
-    extra = "cuda13" if _driver_version().startswith("13") else "cuda12"
+    extra = "cuda13" if _driver_version() >= "13" and not _predates_cuda_13() else "cuda12"
     return f"JAX has no CUDA plugin that works here. To add one, run\n  {_install(f'jax[{extra}]')}"
 
 
@@ -84,10 +100,19 @@ def _tensorflow(tensorflow: Any) -> str:
 
 
 def _driver_version() -> str:
+    found = re.search(r"CUDA (?:UMD )?Version: *(\d+\.\d+)", _nvidia_smi())
+    return found[1] if found else ""
+
+
+def _predates_cuda_13() -> bool:
+    said = _nvidia_smi("--query-gpu=compute_cap", "--format=csv,noheader")
+    return any(float(each) < 7.5 for each in re.findall(r"^\d+\.\d$", said, re.M))
+
+
+def _nvidia_smi(*arguments: str) -> str:
     with suppress(OSError):
-        said = subprocess.run(["nvidia-smi"], capture_output=True, text=True).stdout
-        if found := re.search(r"CUDA Version: *(\d+\.\d+)", said):
-            return found[1]
+        done = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True)
+        return done.stdout + done.stderr
     return ""
 
 

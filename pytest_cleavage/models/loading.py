@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import importlib
 import inspect
 import sys
@@ -15,7 +14,7 @@ from typing import Any
 from ase.data import chemical_symbols
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import gpu, held, torch_state, wrong_file
+from pytest_cleavage.models import borrowing, gpu, held, wrong_file
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.backend import LocalBackend
 from pytest_cleavage.models.errors import MissingPackage, WrongFile, classify
@@ -23,10 +22,11 @@ from pytest_cleavage.models.factories import call_factory, import_factory, is_to
 from pytest_cleavage.models.installed import is_installed
 from pytest_cleavage.models.provenance import code_digest, provenance
 from pytest_cleavage.models.spec import (
-    ACCELERATED,
     CELLS,
-    KERNELS,
+    CPU_KERNELS,
+    GPU_KERNELS,
     NO_BACKWARD,
+    SPEED_UPS,
     Family,
     ModelInfo,
     ModelSpec,
@@ -54,7 +54,7 @@ def load(
     if why_cpu and device == "cuda":
         raise CleavageError(f"A GPU was asked for, but {why_cpu}")
     target = "cpu" if device == "cpu" or why_cpu else "cuda"
-    accelerated, takes_device = None, True
+    takes_device = True
     if spec.factory:
         factory = import_factory(spec.factory)
         takes_device = "device" in inspect.signature(factory).parameters
@@ -62,17 +62,16 @@ def load(
     else:
         assert family is not None
         adapter = _load_by_family(spec, family, target)
-        accelerated = _with_kernels(spec, adapter) if target == "cuda" else None
-    accelerated = accelerated or _without_backward(adapter)
     found = adapter.device() or held.device(adapter.calculator)
     if not (found or takes_device):  # Nothing says that it could use a GPU, unless it does.
         target, why_cpu = "cuda" if target == "cuda" and gpu.is_in_use() else "cpu", ""
+    speed_up, quicker = _speed_up(spec, adapter, found or target)
 
     def describe(adapter: Adapter) -> ModelInfo:
-        info = _describe(spec, adapter, family, found or target, gpu_share, bool(accelerated))
+        info = _describe(spec, adapter, family, found or target, speed_up, gpu_share)
         return replace(info, code_digest=code_digest(spec, adapter, family), why_cpu=why_cpu)
 
-    backend = LocalBackend(adapter, describe, print_tracebacks=True, accelerated=accelerated)
+    backend = LocalBackend(adapter, describe, print_tracebacks=True, quicker=quicker)
     if device == "cuda" and backend.info.device != "cuda":
         advice = (
             "" if takes_device else " Give its factory a `device` parameter, if it can use one."
@@ -97,11 +96,33 @@ def _load_by_family(spec: ModelSpec, family: Family, device: str) -> Adapter:
     return kind(made) if kind.understands(made) else Adapter(made)
 
 
-def _with_kernels(spec: ModelSpec, adapter: Adapter) -> Adapter | None:
+def _declared(spec: ModelSpec, adapter: Adapter) -> frozenset[str]:
+    # The probes and the audit take these from an unknown calculator that they do not hold for.
+    own = CELLS if type(adapter) is Adapter else adapter.shortcuts
+    return frozenset(own if spec.shortcuts is None else spec.shortcuts)
+
+
+def _speed_up(spec: ModelSpec, adapter: Adapter, device: str) -> tuple[str | None, Adapter | None]:
+    """The one that is declared and can be had here, with the adapter that gives it."""
+    offers = {
+        NO_BACKWARD: lambda: _without_backward(adapter),
+        CPU_KERNELS: lambda: adapter.with_cpu_kernels() if device == "cpu" else None,
+        GPU_KERNELS: lambda: _with_gpu_kernels(spec, adapter) if device == "cuda" else None,
+    }
+    for name, offer in offers.items():
+        if name in _declared(spec, adapter) and (quicker := offer()):
+            return name, quicker
+    return None, None
+
+
+def _with_gpu_kernels(spec: ModelSpec, adapter: Adapter) -> Adapter | None:
     """A second copy of the model, so that the audit can hold it against the first."""
     kind = type(adapter)
-    wanted = spec.shortcuts is None or KERNELS in spec.shortcuts
-    if not (wanted and (options := kind.accelerating_options())) or options.keys() & spec.options:
+    if (
+        spec.factory
+        or not (options := kind.accelerating_options())
+        or options.keys() & spec.options
+    ):
         return None
     try:
         return kind(kind.load(replace(spec, options=spec.options | options), "cuda"))
@@ -121,35 +142,19 @@ def _without_backward(adapter: Adapter) -> Adapter | None:
 @contextmanager
 def borrow(model: Any, spec: ModelSpec, families: Mapping[str, Family]) -> Iterator[LocalBackend]:
     """A backend for the caller's own calculator or adapter, which is left as it was found."""
-    adapter, family = _adapt(model, None, families)
-    accelerated = _without_backward(adapter)
-
-    def describe(adapter: Adapter) -> ModelInfo:
+    with borrowing.left_as_it_was(model):
+        adapter, family = _adapt(model, None, families)
         device = adapter.device() or held.device(adapter.calculator) or "cpu"
-        return _describe(spec, adapter, family, device, is_accelerated=bool(accelerated))
+        speed_up, quicker = _speed_up(spec, adapter, device)
 
-    with (
-        _results_restored(adapter.calculator),
-        torch_state.paused_training(model),
-        closing(LocalBackend(adapter, describe, accelerated=accelerated)) as backend,
-    ):
-        yield backend
+        def describe(adapter: Adapter) -> ModelInfo:
+            return _describe(spec, adapter, family, device, speed_up)
 
-
-@contextmanager
-def _results_restored(calculator: Any) -> Iterator[None]:
-    """ASE answers from these attributes while the atoms are unchanged."""
-    attributes = getattr(calculator, "__dict__", {})
-    saved = {name: attributes[name] for name in ("atoms", "results") if name in attributes}
-    if isinstance(results := saved.get("results"), dict):
-        # A calculator within this one may have the same results, and write over them.
-        saved["results"] = {name: copy.copy(value) for name, value in results.items()}
-    try:
-        yield
-    finally:
-        for name in ("atoms", "results"):
-            attributes.pop(name, None)
-        attributes.update(saved)
+        with (
+            borrowing.results_restored(adapter.calculator),
+            closing(LocalBackend(adapter, describe, quicker=quicker)) as backend,
+        ):
+            yield backend
 
 
 def _describe(
@@ -157,23 +162,19 @@ def _describe(
     adapter: Adapter,
     family: Family | None,
     device: str,
+    speed_up: str | None,
     gpu_share: float = 1.0,
-    is_accelerated: bool = False,
 ) -> ModelInfo:
     numbers = adapter.atomic_numbers()
     elements = spec.elements or [chemical_symbols[n] for n in (() if numbers is None else numbers)]
-    # The probes and the audit take these from a calculator that they do not hold for.
-    is_unknown = type(adapter) is Adapter
-    declared = CELLS | {NO_BACKWARD} if is_unknown else adapter.shortcuts
-    shortcuts = frozenset(declared if spec.shortcuts is None else spec.shortcuts)
-    offered = {NO_BACKWARD if is_unknown else KERNELS} if is_accelerated else set()
     info = ModelInfo(
         provenance=provenance(spec, adapter, family),
-        shortcuts=shortcuts - (ACCELERATED - offered),
+        shortcuts=_declared(spec, adapter) - (SPEED_UPS - {speed_up}),
         elements=frozenset(map(str, elements)) or None,
         device=device,
         cutoff=float(adapter.cutoff),
         batch_edges=adapter.cpu_batch_edges,
+        is_unknown=type(adapter) is Adapter,
     )
     if device == "cpu":
         return info

@@ -32,5 +32,8 @@ class Compute(NamedTuple):
     upcoming: Batch | None
 
 
-class Working:
+class Working(NamedTuple):
     """Not the answer yet, but a sign that the model does not hang."""
+
+    #: What its loader has printed about a download.
+    line: str = ""

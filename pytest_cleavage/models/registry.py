@@ -16,10 +16,14 @@ from ase.data import atomic_numbers
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError, nearest
 from pytest_cleavage.core.extensions import load_entry_points
-from pytest_cleavage.models.errors import MissingPackage
 from pytest_cleavage.models.spec import SHORTCUTS, Family, ModelSpec
 
 GATED_ADVICE = "accept their licence on huggingface.co and set HF_TOKEN."
+#: The makers' loaders raise any type of error, so only its wording tells.
+_FAILED_DOWNLOAD = re.compile(
+    r"download|url|http|connect|network|resolution|offline|time.?out|timed out|no answer|gated",
+    re.IGNORECASE,
+)
 
 _TEXT_KEYS = ["family", "factory", "checkpoint", "head", "dtype", "python"]
 _TEXT_KEYS += ["training", "functional", "licence", "guess"]
@@ -91,7 +95,7 @@ def interpreter(text: str, folder: Path) -> str:
 def explain_failed_load(spec: ModelSpec, error: Exception) -> str:
     message = f"{spec.label} could not be loaded. {error}"
     own_weights = spec.factory or Path(spec.checkpoint or "").is_absolute()
-    if own_weights or isinstance(error, MissingPackage):
+    if own_weights or not _FAILED_DOWNLOAD.search(str(error)):
         return message
     if spec.gated:
         message += f"\nIts weights are gated: {GATED_ADVICE}"

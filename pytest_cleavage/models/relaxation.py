@@ -47,6 +47,7 @@ class _Relaxation:
     def __init__(self, start: Structure, most_steps: int) -> None:
         self._start, self._most_steps = start, most_steps
         self._atoms = start.atoms()
+        self._free = np.ones((len(start), 3), bool) if start.fixed is None else ~start.fixed
         self._optimiser = BFGS(self._atoms, logfile=None)
         self._steps, self._first_energy = 0, np.nan
         self._trial: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
@@ -60,6 +61,7 @@ class _Relaxation:
         """Take the energy and forces where the atoms are, and end or move them."""
         if not self._steps:
             self._first_energy = energy
+        given, forces = forces, forces * self._free
         largest = np.linalg.norm(forces, axis=1).max()
         ends = largest < FMAX or self._steps == self._most_steps
         trouble = ""
@@ -73,7 +75,7 @@ class _Relaxation:
             trouble = UNCONVERGED
         if ends or trouble:
             relaxed = Relaxed(energy, self._atoms.positions.tolist(), self._steps, trouble)
-            self.result = Properties(self._first_energy, forces.tolist(), relaxed=relaxed)
+            self.result = Properties(self._first_energy, given.tolist(), relaxed=relaxed)
             return
         if self._steps:
             self._optimise(energy, forces)
@@ -83,7 +85,9 @@ class _Relaxation:
 
     def _try_springs(self, forces: np.ndarray) -> None:
         """A short step, whose change of force will tell how stiff the springs are."""
-        guess = springs.stiffness(self._atoms)
+        guess, free = springs.stiffness(self._atoms), self._free.ravel()
+        # With no spring to a free coordinate, a fixed one stays where it has no force.
+        guess *= np.outer(free, free) | np.eye(len(free), dtype=bool)
         step = np.linalg.solve(guess, forces)
         step *= _TRIAL_STEP / np.linalg.norm(step.reshape(-1, 3), axis=1).max()
         self._atoms.positions += step.reshape(-1, 3)

@@ -10,7 +10,8 @@ import gc
 import importlib.util
 import os
 import sys
-import traceback
+import threading
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -36,10 +37,16 @@ def _import_package(folder: Path) -> None:
 
 def _serve(connection: Connection) -> None:
     from pytest_cleavage.core.errors import CleavageError
-    from pytest_cleavage.models.errors import ModelError, classify
+    from pytest_cleavage.models.errors import ModelError, classify, print_traceback
     from pytest_cleavage.models.messages import Import, Load, Working
 
     backend: Any = None
+
+    def pass_on(line: str) -> None:
+        if backend is None and "download" in line.lower():
+            connection.send(Working(line))
+
+    sys.stdout, sys.stderr = _Overheard(sys.stdout, pass_on), _Overheard(sys.stderr, pass_on)
     gc.disable()  # Importing a framework makes many objects and little garbage.
     while True:
         try:
@@ -68,9 +75,24 @@ def _serve(connection: Connection) -> None:
         except (CleavageError, ModelError) as error:
             reply = error
         except Exception as error:
-            traceback.print_exc()
+            print_traceback()
             reply = classify(error)
         connection.send(reply)
+
+
+class _Overheard:
+    """A stream whose text also goes to a listener. Under pytest, nobody sees the stream itself."""
+
+    def __init__(self, stream: Any, listener: Callable[[str], None]) -> None:
+        self._stream, self._listener = stream, listener
+
+    def write(self, text: str) -> int:
+        if "\r" not in text and threading.current_thread() is threading.main_thread():
+            self._listener(text.strip())
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def _loading() -> Any:

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 ENERGY_ONLY, PRIMITIVE, SHARED_BULK, BATCH = "energy-only", "primitive", "shared-bulk", "batch"
-#: The makers' accelerated kernels, such as cuEquivariance.
-KERNELS = "kernels"
-#: An unknown PyTorch calculator, with its backward pass left out.
+#: Our own quicker kernels, and the makers' for a GPU, such as cuEquivariance.
+CPU_KERNELS, GPU_KERNELS = "cpu-kernels", "kernels"
+#: An unknown PyTorch calculator, with its backward pass left out. Only its table can ask for this.
 NO_BACKWARD = "no-backward"
-#: A second adapter gives these. They are no part of the model, so their loss fails no gate.
-ACCELERATED = frozenset({KERNELS, NO_BACKWARD})
+#: A second adapter gives one of these. They are no part of the model, so their loss fails no gate.
+SPEED_UPS = frozenset({CPU_KERNELS, GPU_KERNELS, NO_BACKWARD})
 #: Those that change the cells which are computed, and those that go around the calculator.
-CELLS, FORWARD = frozenset({PRIMITIVE, SHARED_BULK}), ACCELERATED | {ENERGY_ONLY, BATCH}
+CELLS, FORWARD = frozenset({PRIMITIVE, SHARED_BULK}), SPEED_UPS | {ENERGY_ONLY, BATCH}
 SHORTCUTS = CELLS | FORWARD
+#: Those that hold for most families.
+USUAL = SHORTCUTS - SPEED_UPS
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class ModelSpec:
         path = Path(self.checkpoint or "")
         return not self.factory and path.is_absolute() and not path.exists()
 
+    @property
+    def is_non_commercial(self) -> bool:
+        return self.licence == "ASL" or "-NC" in self.licence
+
     def can_replace(self, loaded: ModelSpec) -> bool:
         """Whether it is the loaded model with other weights. A factory may keep any state."""
         same = replace(self, label=loaded.label, checkpoint=loaded.checkpoint) == loaded
@@ -122,4 +128,6 @@ class ModelInfo:
     memory: int | None = None
     #: Why the model is on the CPU, though it was offered a GPU.
     why_cpu: str = ""
+    #: Whether the calculator is of no known family, so that nobody has read its code.
+    is_unknown: bool = False
     code_digest: str = ""

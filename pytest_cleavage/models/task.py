@@ -19,8 +19,8 @@ class Task:
     timed: bool = False
     #: Relax the atoms, in at most this many steps.
     relax: int | None = None
-    #: On the fast path, use the second adapter; see `spec.ACCELERATED`.
-    accelerated: bool = False
+    #: On the fast path, use the second adapter; see `spec.SPEED_UPS`.
+    sped_up: bool = False
 
     @property
     def shortcuts(self) -> frozenset[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 
 import torch
 from ase import Atoms
+from torch.overrides import TorchFunctionMode
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.models import torch_state
@@ -23,15 +26,17 @@ class TorchAdapter(Adapter):
     #: The network, which a subclass sets.
     module: Any
     head: str | None = None
+    #: An adapter that declares `cpu-kernels` runs its forward pass in this context.
+    cpu_kernels: AbstractContextManager[Any] = nullcontext()
 
     def identity(self) -> dict[str, Any]:
         # Hashing what was loaded, not a file, also covers factories and makers' caches.
         return torch_state.identity([self.module]) | {"head": self.head}
 
-    @functools.cached_property
-    def kernels(self) -> AbstractContextManager[Any]:
-        """A context in which the forward pass is quicker on a CPU."""
-        return CpuKernels(self.module) if self.device() == "cpu" else nullcontext()
+    def with_cpu_kernels(self) -> Adapter:
+        quicker = copy.copy(self)
+        quicker.cpu_kernels = CpuKernels(self.module)
+        return quicker
 
     def device(self) -> str:
         return next(self.module.parameters()).device.type
@@ -79,15 +84,32 @@ class SeededAdapter(TorchAdapter):
     """For a model that draws random edge frames: no energy depends on the calls before it."""
 
     def plain(self, atoms: Atoms) -> float:
-        torch.manual_seed(0)
-        return super().plain(atoms)
+        with _OwnGenerator():
+            return super().plain(atoms)
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
-        torch.manual_seed(0)
-        return self.seeded_forward(structures)
+        with _OwnGenerator():
+            return self.seeded_forward(structures)
 
     def seeded_forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         raise NotImplementedError
+
+
+class _OwnGenerator(TorchFunctionMode):
+    """Draw this thread's uniform numbers from a fixed seed, and leave the process's generators."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._generator = functools.cache(lambda device: torch.Generator(device).manual_seed(0))
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        empty = {torch.rand: torch.empty, torch.rand_like: torch.empty_like}.get(func)
+        if empty is None or "generator" in (kwargs or {}):
+            return func(*args, **kwargs or {})
+        drawn = empty(*args, **kwargs or {})
+        return drawn.uniform_(generator=self._generator(drawn.device))
 
 
 @contextmanager
@@ -108,6 +130,15 @@ def download_folder() -> Path:
     folder = Path(torch.hub.get_dir(), "checkpoints")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def downloaded(name: str, fetch: Callable[[], Any]) -> Path:
+    """The file that `fetch` once gave. Some loaders ask their server even for what they have."""
+    link = download_folder() / re.sub(r"[^\w.-]", "_", name)
+    if not link.exists():
+        link.unlink(missing_ok=True)  # The makers' cache was emptied.
+        link.symlink_to(Path(fetch()).absolute())
+    return link.readlink()
 
 
 def totals(atom_energies: Any, sizes: Sequence[int]) -> list[float]:

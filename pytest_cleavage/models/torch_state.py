@@ -11,8 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pytest_cleavage.models import held
-
 
 def identity(modules: Sequence[Any]) -> dict[str, Any]:
     """The weights' hash, dtype and count. The hash is the same at any precision that holds them."""
@@ -47,41 +45,53 @@ def evaluation_mode(modules: Iterable[Any]) -> Iterator[None]:
 @contextmanager
 def weights_restored(module: Any) -> Iterator[None]:
     """For a block that overwrites the weights, as with their moving average."""
-    saved = [(parameter, parameter.detach().clone()) for parameter in module.parameters()]
-    try:
+    with _values_restored(module.parameters()):
         yield
-    finally:
-        for parameter, values in saved:
-            parameter.data.copy_(values)
 
 
 @contextmanager
-def paused_training(calculator: Any) -> Iterator[None]:
-    """Evaluate a model that is being trained, and leave the training as it was.
+def paused_training(modules: Sequence[Any]) -> Iterator[None]:
+    """Evaluate modules that are being trained, and put back their modes, gradients and buffers.
 
-    Modes, gradients and the random generators are put back. Autograd is on even if the caller
-    has turned it off, since forces need it.
+    Autograd is on even if the caller has turned it off, since forces need it.
     """
-    torch = sys.modules.get("torch")
-    if torch is None:
-        yield
-        return
-    modules = held.modules(calculator)
+    torch = sys.modules["torch"]
     gradients = [(parameter, parameter.grad) for parameter in _parameters(modules)]
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    layers = [layer for module in modules for layer in module.modules()]
+    buffers = [(layer, name, held) for layer in layers for name, held in layer._buffers.items()]
     try:
         for parameter, _ in gradients:
             parameter.grad = None
         with (
+            _values_restored(held for *_, held in buffers if held is not None),
             torch.inference_mode(False),
             torch.enable_grad(),
-            torch.random.fork_rng(gpus),
             evaluation_mode(modules),
         ):
             yield
     finally:
         for parameter, gradient in gradients:
             parameter.grad = gradient
+        for layer, name, held in buffers:  # A layer may have put a new tensor under the name.
+            if getattr(layer, name, None) is not held:
+                layer._buffers[name] = held
+
+
+@contextmanager
+def _values_restored(tensors: Iterable[Any]) -> Iterator[None]:
+    torch = sys.modules["torch"]
+    saved = [(tensor, tensor.detach().clone()) for tensor in tensors]
+    try:
+        yield
+    finally:
+        for tensor, values in saved:
+            # An untouched tensor is not written to: it may be a view, or part of a live graph.
+            if tensor.layout == torch.strided and not torch.equal(tensor, values):
+                with torch.inference_mode(tensor.is_inference()):
+                    if tensor.shape == values.shape:
+                        tensor.data.copy_(values)
+                    else:
+                        tensor.data = values
 
 
 def _parameters(modules: Iterable[Any]) -> list[Any]:

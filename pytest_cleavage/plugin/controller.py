@@ -41,8 +41,9 @@ class Controller:
         self._started = False
         self._results: Results | None = None
         self._lines = list(plan.notes)
+        self._gpus: list[str] = []
         if all(spec.startswith("popen") for spec in config.getoption("tx", None) or []):
-            devices.choose(plan.device)
+            self._gpus = [f"{d.name} ({d.model})" for d in devices.choose(plan.device) if d.visible]
             if not config.getoption("collectonly"):
                 for spec in plan.models:  # Before the workers start, the installer can be seen.
                     with_environment(spec, plan)
@@ -51,6 +52,13 @@ class Controller:
     def pytest_report_header(self) -> list[str]:
         models = self._plan.models
         lines = [f"cleavage models: {', '.join(spec.label for spec in models)}"]
+        lines += dict.fromkeys(
+            f"cleavage licence: {spec.name} is not for commercial use ({spec.licence})"
+            for spec in models
+            if spec.is_non_commercial
+        )
+        if self._gpus:
+            lines.append(f"cleavage GPUs: {', '.join(self._gpus)}")
         for run in self._gathering.runs:
             if run.model == models[0].label:
                 lines.append(f"cleavage data: {'; '.join([tables.heading(run), *run.table.notes])}")

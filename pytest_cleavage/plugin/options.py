@@ -27,7 +27,13 @@ OPTIONS = {
         Option("model", "linelist", "NAME", "A registry name, module:factory or file.py:factory."),
         Option("only", "bool", None, "Leave out the repository's own tests."),
         Option("checkpoint", "linelist", "[LABEL=]GLOB", "Other weights for the one model given."),
-        Option("data", "linelist", "DATA", "wide (default), core, paper or a path."),
+        Option(
+            "data",
+            "linelist",
+            "DATA",
+            "wide, core, paper or a path. By default wide, or the set on which the models have "
+            "baselines: for the paper's models that is paper, a download of 36,718 slabs.",
+        ),
         Option("unit", "string", "UNIT", "The references' unit: eV/A2 (default), meV/A2 or J/m2."),
         Option("drop-hubbard", "bool", None, "Drop materials with O or F and a Hubbard-U metal."),
         Option(

@@ -1,7 +1,9 @@
 """In each process that runs tests: the one live model, and sending its values with the reports."""
 
 import functools
+import sys
 from collections.abc import Generator
+from contextlib import nullcontext
 from typing import NoReturn
 
 import msgspec
@@ -24,6 +26,13 @@ _UNSENT = pytest.StashKey[str]()
 
 def is_built_in(nodeid: str) -> bool:
     return nodeid.startswith(f"{BUILT_IN}::")
+
+
+def _show(config: pytest.Config, line: str) -> None:
+    """At once, past pytest's capture. A worker shares the controller's standard error."""
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else nullcontext():
+        print(f"\ncleavage: {line}", file=sys.stderr, flush=True)
 
 
 class Worker:
@@ -52,7 +61,8 @@ class Worker:
         if self._live is None or self._live.name != spec.label:
             living, self._live = self._live.loaded if self._live else None, None
             try:
-                loaded = LoadedModel.in_child(spec, self._plan, *self._share, living)
+                show = functools.partial(_show, item.config)
+                loaded = LoadedModel.in_child(spec, self._plan, *self._share, living, show)
             except CleavageError as error:
                 if living:
                     living.backend.close()

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pytest_cleavage.core.errors import some
 from pytest_cleavage.gate.verdict import Judged
 from pytest_cleavage.report import tables
+from pytest_cleavage.suites import hubbard_fault
 
 
 class Overall(NamedTuple):
@@ -24,6 +26,18 @@ def overall(judged: Sequence[Judged]) -> Overall:
         )
     has_parts = any(run.part for run, _ in judged)
     return Overall("open", "No verdict yet: merge the parts" if has_parts else "No verdict")
+
+
+def hubbard_faults(judged: Sequence[Judged]) -> list[str]:
+    """What the Hubbard-U suites, taken together, say of each model."""
+    lines: dict[str, dict[str, str]] = {}
+    for run, _ in judged:
+        if "hubbard" in run.suite.groups and len(run.scored[0]):
+            lines.setdefault(run.model, {})[run.suite_name] = run.suite.diagnose(*run.scored)[0]
+    models: dict[str, list[str]] = {}
+    for model, by_suite in lines.items():
+        models.setdefault(hubbard_fault.together(by_suite), []).append(model)
+    return [f"{some(names)}: {said}" for said, names in models.items()]
 
 
 def failed_first(judged: Sequence[Judged]) -> list[Judged]:

@@ -26,9 +26,12 @@ class Device(NamedTuple):
 @functools.cache
 def visible_gpus() -> list[Device]:
     try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+        done = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True)
     except OSError:
-        return []
+        return _unlisted("")
+    if done.returncode:
+        return _unlisted("" if "No devices" in done.stdout else "0")
+    listing = done.stdout
     present = re.findall(r"^\s*(?:GPU (\d+): |(?=MIG))(.*?)\s*\(UUID: ([\w/-]+)\)", listing, re.M)
 
     def model(entry: str) -> str | None:
@@ -44,6 +47,13 @@ def visible_gpus() -> list[Device]:
     entries = [e.strip() for e in os.environ.get("CUDA_VISIBLE_DEVICES", everything).split(",")]
     usable = itertools.takewhile(model, entries)  # CUDA, too, stops at the first bad entry.
     return [Device(f"cuda:{i}", entry, model(entry) or "") for i, entry in enumerate(usable)]
+
+
+def _unlisted(default: str) -> list[Device]:
+    """With no list of the cards, the framework will find out if they work, and say why not."""
+    entries = [e.strip() for e in os.environ.get("CUDA_VISIBLE_DEVICES", default).split(",")]
+    usable = itertools.takewhile(re.compile(r"\d+$|GPU-|MIG-").match, entries)
+    return [Device(f"cuda:{i}", entry, "GPU") for i, entry in enumerate(usable)]
 
 
 def choose(request: str) -> list[Device]:

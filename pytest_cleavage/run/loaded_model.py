@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_cleavage.core.errors import CleavageError
@@ -46,6 +46,7 @@ class LoadedModel:
         device: Device,
         threads: int,
         living: LoadedModel | None = None,
+        show: Callable[[str], None] | None = None,
     ) -> LoadedModel:
         """The process of a `living` model is used again if that is safe, and else ended."""
         placed = with_environment(spec, plan)
@@ -59,6 +60,7 @@ class LoadedModel:
             threads=threads,
             timeout=plan.timeout,
             search_path=() if from_environment else plan.search_path,
+            show=show,
         )
         if living and isinstance(living.backend, ChildBackend) and living.backend.switch_to(placed):
             return cls(spec, plan, living.backend, device.model, [threads])
@@ -98,7 +100,8 @@ class LoadedModel:
             for piece in saved.get(selection.shard_key(shard), []):
                 if not piece.incompatibilities(state):
                     return piece
-        return replace(state, **vars(self.engine(selection).evaluate(selection.shards[shard])))
+        values = self.engine(selection).evaluate(selection.shards[shard])
+        return replace(self._state(selection), **vars(values))  # A speed-up may have been lost.
 
     def _state(self, selection: Selection) -> Measured:
         engine, info = self.engine(selection), self.backend.info

@@ -14,14 +14,14 @@ from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.batching import Batcher
 from pytest_cleavage.gate.run import Measured
-from pytest_cleavage.models.spec import NO_BACKWARD, PRIMITIVE, ModelSpec
+from pytest_cleavage.models.spec import PRIMITIVE, SPEED_UPS, ModelSpec
 from pytest_cleavage.models.task import Task
 from pytest_cleavage.run import devices
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan, Selection
 
 #: Saved with each timing. Those of another method are not compared.
-METHOD = 2
+METHOD = 3
 MOST_STRUCTURES, MOST_RELAXATIONS = 24, 8
 #: Larger structures are timed only if the set has no others.
 MOST_ATOMS = 200
@@ -46,8 +46,8 @@ def measure(plan: Plan, spec: ModelSpec, selection: Selection, measured: Measure
         info = backend.info
         if measured.provenance and (changes := measured.provenance.differences(info.provenance)):
             raise CleavageError(f"the model is not the one that was gated: {', '.join(changes)}")
-        # A harmless change, such as a check for NaN, can cost a calculator that one.
-        shortcuts = frozenset(measured.shortcuts) - {NO_BACKWARD}
+        # Those can be lost through no fault of the model's, which must not fail the timing.
+        shortcuts = frozenset(measured.shortcuts) - SPEED_UPS
         task = replace(selection.suite.task, timed=True)
         cells = dataset.reduced if PRIMITIVE in shortcuts & task.shortcuts else dataset.stored
         structures = [cells[index] for index in dataset.own_structure[rows]]

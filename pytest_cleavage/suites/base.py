@@ -58,6 +58,8 @@ class Published:
     rows: Mapping[str, Mapping[str, Any]]
     #: How far a faithful run may be from a row's metric, on a sample or on all the data.
     slack: Callable[[str, Mapping[str, Any], Table | None], float]
+    #: The metrics that no run has yet shown to be the paper's. A miss on one is only a note.
+    unconfirmed: Collection[str] = ()
 
 
 class Suite:

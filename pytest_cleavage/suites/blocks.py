@@ -33,8 +33,8 @@ class Figure:
     width: int = 6  # in twelfths of the page
     #: A failed check with this subject links to the figure.
     subject: str | None = None
-    #: How far its x axis must reach. Models' figures of one title all reach as far as the longest.
-    reach: float | None = None
+    #: What its x axis must show, zero included. Models' figures of one title share one axis.
+    span: tuple[float, float] | None = None
 
 
 class Slab(NamedTuple):

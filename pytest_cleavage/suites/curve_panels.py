@@ -30,7 +30,8 @@ def curve(
     kind, colour = ("U metal", VERMILION) if table["u"][rows[0]] else ("control", BLUE)
     points = {"x": numbers(table["distance"][rows]), "marker": {"size": 4}}
     own = {"name": kind, "y": numbers(run.values[rows]), "line": {"color": colour}}
-    traces: list[Json] = [points | own | {"mode": "lines+markers"}]
+    opens = {"meta": "slabs", "customdata": table["id"][rows].tolist()}
+    traces: list[Json] = [points | own | opens | {"mode": "lines+markers"}]
     if run.old is not None:
         old = {"name": "baseline", "y": numbers(run.old[rows]), "mode": "lines"}
         traces.insert(0, points | old | {"line": {"color": GREY, "dash": "dash"}})

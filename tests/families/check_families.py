@@ -141,7 +141,10 @@ def test_the_calculator_keeps_its_numbers_as_one_of_no_known_family(saved, name,
     )
     keys = {"factory": "new:make", "checkpoint": path, "head": spec.head}
     (pytester.path / "pyproject.toml").write_text(
-        table("new", **keys) + table("plain", **keys) + "shortcuts = []\n"
+        table("new", **keys)
+        + 'shortcuts = ["no-backward"]\n'
+        + table("plain", **keys)
+        + "shortcuts = []\n"
     )
     done = gate("--cleavage-model=new,plain", *SMALL, f"--cleavage-python={python}")
     new, plain = sorted(done.runs, key=lambda run: run["model"])

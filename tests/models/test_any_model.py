@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import pytest
 
 from pytest_cleavage.conformance import check
+from pytest_cleavage.core.files import SHIPPED
 
 CORE = "--cleavage-data=core"
 needs_matgl = pytest.mark.skipif(not find_spec("matgl"), reason="needs matgl")
@@ -21,25 +22,29 @@ def tensornet(shared):
 
 
 @needs_matgl
-def test_tensornet_passes_its_shipped_baseline_with_the_plain_loops_numbers(
-    gate, tensornet, shared
-):
+def test_tensornet_gives_its_makers_numbers_and_passes_its_shipped_baseline(gate, tensornet):
     done = gate("--cleavage-model=tensornet-matpes-pbe", f"--cleavage-checkpoint={tensornet}", CORE)
-    assert done.status == 0, done
-    assert done.run["shortcuts"] == ["batch", "energy-only", "primitive", "shared-bulk"]
-    expected = json.loads(shared("expected.json").read_text())["core"]["tensornet-matpes-pbe"]
-    assert done.run["predictions"] == pytest.approx(expected["predictions"], abs=0.02)
+    assert done.status == 0 and "earlier version" not in done.text, done
+    assert "batch" in done.run["shortcuts"]
+    # Under matgl 2.0.6 its MAPE on `wide` is 14.6%, and the shipped baseline must agree.
+    shipped = json.loads((SHIPPED / "cleavage/wide/tensornet-matpes-pbe.json").read_text())
+    assert shipped["metrics"]["mape"] == pytest.approx(14.6, abs=0.05)
+    assert done.run["predictions"] == pytest.approx(
+        {row: shipped["predictions"][row] for row in done.run["predictions"]}, abs=0.02
+    )
 
 
 @needs_matgl
 def test_matgl_from_an_address_and_from_a_factory_whose_stress_is_in_gpa(gate, tensornet, pytester):
     pytester.makepyfile(
         mine=f"""
-        import matgl
         from matgl.ext.ase import PESCalculator
+        from pytest_cleavage.models.families.matgl import MatGLAdapter
+        from pytest_cleavage.models.spec import ModelSpec
 
         def make():
-            return PESCalculator(matgl.load_model("{tensornet}"))
+            spec = ModelSpec("a", "a", checkpoint="{tensornet}")
+            return PESCalculator(MatGLAdapter.load(spec, "cpu").potential)
         """
     )
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tensornet.parent)

@@ -1,4 +1,4 @@
-"""A PyTorch calculator of no known family gives its energies without its backward pass."""
+"""A PyTorch calculator whose table declares it gives its energies without its backward pass."""
 
 import os
 from pathlib import Path
@@ -19,6 +19,10 @@ torch = pytest.importorskip("torch")
 neighbours = pytest.importorskip("matscipy.neighbours")
 
 CELLS = ["primitive", "shared-bulk"]
+DECLARED = ModelSpec("own", "own", shortcuts=["no-backward"])
+SLAB = fcc111("Cu", (1, 1, 3), vacuum=6, periodic=True)
+SLAB.set_scaled_positions((SLAB.get_scaled_positions() + 0.1) % 1)
+BATCH = Batch.of([Structure.of(SLAB)])
 
 
 def bond_energy(bonds, strength):
@@ -100,45 +104,56 @@ class Logs(Pairs):
             print(os.getpid(), np.isnan(self.results["forces"]).any(), file=log)
 
 
-def both_paths(calculator):
-    fast, plain = (evaluate(calculator, data="core", plain=plain) for plain in (False, True))
+@pytest.fixture
+def declared(pytester):
+    """Evaluate one of these classes through a table that declares the shortcut."""
+
+    def run(kind, **options):
+        pytester.makepyprojecttoml(
+            f"[tool.pytest.ini_options]\n[tool.cleavage.models.mine]\n"
+            f'factory = "{__file__}:{kind.__name__}"\nshortcuts = {["no-backward", *CELLS]}'
+        )
+        return evaluate("mine", data="core", **options)
+
+    return run
+
+
+def both_paths(declared, kind):
+    fast, plain = declared(kind), evaluate(kind(), data="core", plain=True)
     assert fast.predictions == pytest.approx(plain.predictions, abs=1e-4) and not fast.failures
     return fast._run.measured
 
 
-def test_only_the_probes_and_the_audit_differentiate():
-    few, every = Pairs(), Pairs()
-    evaluate(few, data="core", sample=1)
-    assert len(evaluate(every, data="core").predictions) == 102
-    assert 0 < every.backward_passes == few.backward_passes
+def test_no_calculator_gets_it_unasked():
+    calculator = Pairs()
+    assert evaluate(calculator, data="core")._run.measured.shortcuts == CELLS
+    assert calculator.backward_passes > 102
 
 
 @pytest.mark.parametrize("kind", [Pairs, FitsItsStrength])
-def test_the_energies_are_the_calculators(kind):
-    assert both_paths(kind()).shortcuts == ["no-backward", *CELLS]
+def test_the_energies_are_the_calculators(declared, kind):
+    assert both_paths(declared, kind).shortcuts == ["no-backward", *CELLS]
 
 
-@pytest.mark.parametrize("kind", [NeedsItsForces, ChecksItsForces, CallsBackward])
-def test_a_calculator_that_it_does_not_suit_goes_without(kind):
-    measured = both_paths(kind())
-    assert measured.shortcuts == CELLS and not measured.why_plain
+@pytest.mark.parametrize("kind", [NeedsItsForces, CallsBackward])
+def test_a_calculator_that_it_does_not_suit_goes_without(declared, kind):
+    measured = both_paths(declared, kind)
+    assert measured.shortcuts == CELLS and measured.lost_shortcuts == ["no-backward"]
 
 
-@pytest.mark.parametrize("kind", [ChecksItsForces, NeedsItsForcesForCopper])
-def test_losing_it_fails_no_gate(kind):
-    before, after = (evaluate(each(), data="core") for each in (Pairs, kind))
-    assert after._run.measured.shortcuts == CELLS
-    assert compare(after, before).passed
+def test_losing_it_fails_no_gate(declared):
+    before = declared(Pairs)
+    for kind in (ChecksItsForces, NeedsItsForcesForCopper):
+        after = declared(kind)
+        assert after._run.measured.shortcuts == CELLS
+        assert compare(after, before).passed
 
 
 def test_a_cache_never_answers_with_the_missing_forces():
-    slab = fcc111("Cu", (1, 1, 3), vacuum=6, periodic=True)
-    slab.set_scaled_positions((slab.get_scaled_positions() + 0.1) % 1)
-    batch = Batch.of([Structure.of(slab)])
-    with loading.borrow(Remembers(), ModelSpec("own", "own"), {}) as backend:
-        backend.run(Task(accelerated=True), batch, fast=True)
-        (found,) = backend.run(FORCES, batch).properties
-    assert found.forces == pytest.approx(Pairs().get_forces(slab))
+    with loading.borrow(Remembers(), DECLARED, {}) as backend:
+        backend.run(Task(sped_up=True), BATCH, fast=True)
+        (found,) = backend.run(FORCES, BATCH).properties
+    assert found.forces == pytest.approx(Pairs().get_forces(SLAB))
 
 
 def test_a_compiled_model_is_not_compiled_again():
@@ -148,14 +163,17 @@ def test_a_compiled_model_is_not_compiled_again():
 
     graphs, calculator = [], Pairs()
     calculator.energy_of = torch.compile(bond_energy, backend=count, dynamic=True)
-    evaluate(calculator, data="core", sample=1, plain=True)
-    before = len(graphs)
-    assert "no-backward" in evaluate(calculator, data="core", sample=1)._run.measured.shortcuts
-    assert len(graphs) == before > 0
+    with loading.borrow(calculator, DECLARED, {}) as backend:
+        backend.run(FORCES, BATCH)
+        before = len(graphs)
+        backend.run(Task(sped_up=True), BATCH, fast=True)
+    assert len(graphs) == before > 0 and calculator.backward_passes == 1
 
 
-def test_a_timing_includes_the_backward_pass(gate, pytester):
-    arguments = f"--cleavage-model={__file__}:Logs", "--cleavage-data=core", "--cleavage-update"
+def test_a_timing_includes_the_backward_pass(gate, pytester, declared):
+    declared(Logs, sample=1)
+    Path("calls").unlink()
+    arguments = "--cleavage-model=mine", "--cleavage-data=core", "--cleavage-update"
     assert gate(*arguments, "--benchmark-autosave").status == 0
     calls = [line.split() for line in (pytester.path / "calls").read_text().splitlines()]
     (shards, _), (timing, _) = calls[0], calls[-1]

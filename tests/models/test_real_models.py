@@ -137,8 +137,8 @@ def test_a_factory_gets_its_familys_forward_pass_but_a_subclass_does_not(gate, p
     done = gate(models, CORE, "--cleavage-against=chgnet", "--cleavage-sample=2", "-n2")
     assert done.status == 0, done
     exact, subclass = done.runs
-    assert "batch" in exact["shortcuts"] and "no-backward" not in exact["shortcuts"]
-    assert subclass["shortcuts"] == ["no-backward", "primitive", "shared-bulk"]
+    assert "batch" in exact["shortcuts"]
+    assert subclass["shortcuts"] == ["primitive", "shared-bulk"]
     assert subclass["predictions"] == pytest.approx(exact["predictions"], abs=0.02)
 
 

@@ -10,6 +10,7 @@ import pytest
 from ase import Atoms
 from ase.build import bulk, fcc111
 from ase.calculators.emt import EMT
+from ase.constraints import FixAtoms
 
 from pytest_cleavage.cli import main
 
@@ -293,3 +294,61 @@ def test_bad_input_is_named(build, arguments, message):
     status, text = build(arguments)
     assert status == 2 and message in text
     assert not Path("set.extxyz").exists()
+
+
+def fixed_layers(slab):
+    """From the bottom, as in "FFTT"."""
+    held = {int(atom) for each in slab.constraints for atom in each.index}
+    return "".join("TF"[int(atom) in held] for atom in slab.positions[:, 2].argsort())
+
+
+def test_a_sets_fixed_layers_are_kept_and_hold(build):
+    source = Path(__file__).parents[1] / "cases/fixed-bottom.extxyz"
+    assert build(f"{source} {WITH_EMT} --relax --fmax 0.002 --thickness 8")[0] == 0
+    slab = slabs()[1]
+    assert fixed_layers(slab) == "FFFTTT"
+    assert 1000 * slab.info["ref_surface_energy"] == pytest.approx(61.47, abs=0.01)
+    assert build(f"{source} --export jobs --format vasp --thickness 11")[0] == 0
+    assert fixed_layers(ase.io.read(next(Path().glob("jobs/*110_0/POSCAR")))) == "FFFFTTTT"
+
+
+def test_a_crystals_fixed_atoms_are_kept_if_they_are_an_element_and_else_named(build):
+    crystal = bulk("Cu", a=3.7, cubic=True)
+    crystal.set_constraint(FixAtoms([0]))
+    crystal.write("one.vasp")
+    assert "but not used: fixed atoms" in build(f"one.vasp {WITH_EMT}")[1]
+    crystal[0].symbol = "Au"
+    crystal.write("gold.vasp")
+    assert "not used" not in build(f"gold.vasp {WITH_EMT} --overwrite")[1]
+    for slab in slabs():
+        assert slab.constraints[0].index.tolist() == slab.symbols.search("Au").tolist()
+
+
+@pytest.mark.parametrize("name", ["Ni.extxyz", "Ni.traj"])
+def test_a_files_magnetic_order_reaches_the_calculator_and_the_jobs(build, name):
+    crystal = bulk("Ni", "bcc", a=2.8, cubic=True)
+    crystal.set_initial_magnetic_moments([1.5, -1.5])
+    crystal.write(name)
+    Path("spin.py").write_text(
+        "import dft\ndef make(kpts, atoms):\n"
+        "    print(*atoms.get_initial_magnetic_moments(), file=open('moments', 'a'))\n"
+        "    return dft.Dft(kpts=kpts)\n"
+    )
+    status, text = build(f"{name} --calculator spin.py:make -o set.extxyz")
+    assert status == 0 and "No magnetic moments" not in text
+    seen = [sorted(map(float, line.split())) for line in Path("moments").read_text().splitlines()]
+    assert len(seen) > 6
+    assert all(own == [-1.5] * (len(own) // 2) + [1.5] * (len(own) // 2) for own in seen[1:])
+    assert {slab.info["mpid"] for slab in slabs()} == {"Ni"}
+    (cube,) = (slab for slab in slabs() if slab.info["miller"].tolist() == [1, 0, 0])
+    by_height = cube.get_initial_magnetic_moments()[cube.positions[:, 2].argsort()]
+    assert set(cube.symbols) == {"Ni"} and (by_height[1:] == -by_height[:-1]).all()
+    build(f"{name} --export jobs")
+    jobs = [ase.io.read(path) for path in Path().glob("jobs/*/structure.extxyz")]
+    assert jobs and all(job.get_initial_magnetic_moments().all() for job in jobs)
+
+
+def test_a_magnetic_element_with_no_moments_is_named(build):
+    bulk("Ni").write("Ni.cif")
+    for arguments in ("--calculator dft.py:make -o set.extxyz", "--export jobs"):
+        assert "No magnetic moments were given for Ni, so" in build(f"Cu.cif Ni.cif {arguments}")[1]

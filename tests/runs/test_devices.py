@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.models import gpu, registry
+from pytest_cleavage.models.errors import classify
 from pytest_cleavage.run import devices
 
 LISTING = """GPU 0: NVIDIA H100 (UUID: GPU-aaaa-0)
@@ -15,6 +18,15 @@ GPU 2: NVIDIA A100 (UUID: GPU-cccc-2)"""
 SLICES = """
   MIG 1g.5gb      Device  0: (UUID: MIG-dddd-3)
   MIG 1g.5gb      Device  1: (UUID: MIG-eeee-4)"""
+TORCH = """
+__version__ = "2.13.0+cu130"
+class version:
+    cuda = "13.0"
+class cuda:
+    is_available = lambda: True
+    get_arch_list = lambda: ["sm_75", "sm_90a", "sm_100", "compute_120"]
+    get_device_capability = lambda: {capability}
+"""
 
 
 @pytest.fixture
@@ -34,7 +46,7 @@ def gpus(tmp_path, monkeypatch):
 def loads(toy, gpus, pytester):
     """Run, and give the (device, GPU, threads) with which each model process started."""
     # The toy needs no framework; this one only answers whether there is a GPU.
-    pytester.makepyfile(torch="class cuda:\n    is_available = lambda: True")
+    pytester.makepyfile(torch=TORCH.format(capability=(9, 0)))
 
     def run(*arguments, **environment):
         done = toy(*arguments, TOY_LOADS="loads", **environment)
@@ -220,3 +232,56 @@ def test_fetch_loads_a_model_so_that_its_weights_are_downloaded(gate, command, m
     assert command("fetch", "--model=toys:make").status == 0
     assert Path("loads").read_text().startswith("cpu")
     assert command("fetch", "--model=toys:absent").status == 2
+
+
+@pytest.mark.parametrize("script", ["echo 'Failed to initialize NVML'; exit 18", None])
+def test_a_named_gpu_is_used_though_nvidia_smi_is_broken_or_absent(loads, tmp_path, script):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "nvidia-smi").chmod(0o755 if script else 0)
+    done, started = loads(CUDA_VISIBLE_DEVICES="0")
+    assert done.status == 0 and started[0][:2] == ("cuda", "0")
+
+
+def test_the_error_of_a_broken_driver_is_quoted(loads, tmp_path, pytester):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Driver version mismatch'; exit 18\n")
+    pytester.makepyfile(torch=TORCH.format(capability=None).replace("True", "False"))
+    done, started = loads()
+    assert started[0][0] == "cpu" and "nvidia-smi says: Driver version mismatch" in done.text
+
+
+def test_a_card_too_old_for_the_build_is_found_before_the_model_loads(toy, gpus, pytester):
+    pytester.makepyfile(torch=TORCH.format(capability=(7, 0)))
+    done = toy("--cleavage-device=cuda", TOY_LOADS="loads")
+    assert "--torch-backend=cu126 torch==2.13.0" in done.run["error"]
+    assert not Path("loads").exists()
+
+
+@pytest.mark.parametrize(("capability", "extra"), [("9.0", "cuda13"), ("7.0", "cuda12")])
+def test_the_jax_plugin_fits_the_driver_and_the_card(gpus, tmp_path, capability, extra):
+    said = f"CUDA UMD Version: 13.2\n{capability}"
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{said}'\n")
+    assert f"jax[{extra}]" in gpu._jax(SimpleNamespace(default_backend=lambda: "cpu"))
+
+
+def test_advice_on_downloads_is_only_for_a_download_that_failed(tmp_path):
+    spec = registry.known_models(tmp_path)["mace-omat"]
+    busy = RuntimeError("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
+    offline = OSError("<urlopen error [Errno -3] Temporary failure in name resolution>")
+    of_card, of_network = (registry.explain_failed_load(spec, classify(e)) for e in (busy, offline))
+    assert "exclusive-process mode" in of_card and "download" not in of_card
+    assert "cannot be downloaded" in of_network
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_licence_a_download_and_the_gpus_are_shown(loads, pytester, workers):
+    pytester.makepyprojecttoml(
+        '[tool.pytest.ini_options]\n[tool.cleavage.models.far]\nfactory = "far:make"\n'
+        'licence = "ASL"'
+    )
+    pytester.makepyfile(
+        far="import toys\ndef make():\n print('Downloading 80 MB')\n return toys.Toy()"
+    )
+    done, _ = loads("--cleavage-model=far", "--cleavage-rank", workers)
+    assert "far is not for commercial use (ASL)" in done.text
+    assert "cleavage: far: Downloading 80 MB" in done.text
+    assert "cleavage GPUs: cuda:0 (NVIDIA H100)" in done.text

@@ -194,3 +194,22 @@ def test_a_model_that_always_crashes_is_given_up(toy, pytester):
     done = toy(TOY_ON="*", TOY_FAULT="exit", TOY_LOADS="loads")
     assert (done.status, len(done.run["failures"])) == (1, 102)
     assert len(Path("loads").read_text().splitlines()) == 2
+
+
+def test_control_characters_in_a_models_error_are_spelled_out(gate, pytester):
+    pytester.makepyfile(
+        loud="""
+        import toys
+
+        class Loud(toys.Toy):
+            def calculate(self, atoms, *_):
+                if len(atoms) == 8:
+                    raise ValueError("a" + chr(0) + "b" + chr(27) + "[2J")
+                super().calculate(atoms)
+        """
+    )
+    reports = [f"--cleavage-{kind}=report.{kind}" for kind in ("html", "markdown", "csv")]
+    done = gate("--cleavage-model=loud:Loud", "--cleavage-data=core", *reports)
+    texts = [done.text, *(path.read_text() for path in pytester.path.glob("report.*"))]
+    assert len(texts) == 4 and not any(chr(0) in text or "\x1b[2J" in text for text in texts)
+    assert all(r"a\x00b\x1b[2J" in text for text in texts)

@@ -151,3 +151,18 @@ def test_every_row_of_table_2_is_a_model():
     models = registry.known_models(Path(__file__).parent)
     for name, row in published.table_2().rows.items():
         assert registry.find(row["name"], models).name == name
+
+
+def test_a_miss_on_table_2s_termination_match_is_a_note(gate, serve, stand_in, pytester):
+    rows = json.loads(stand_in.read_text())["data"]
+    for row in rows:  # Within a material, the order of the surfaces is now lost.
+        row["cleavage_energy_DFT"] *= 1.07 if row["miller"] == "m111" else 0.93
+    stand_in.write_text(json.dumps(rows))
+    serve(stand_in)
+    pytester.makepyprojecttoml('[tool.cleavage.models.mace-omat]\nfactory = "toys:make"')
+    run = "--cleavage-model=mace-omat", "--cleavage-against=mace-omat"
+    run += ("--cleavage-tolerance=mae=99",)
+    done = gate(*run)
+    assert done.status == 0 and "may count it by another rule" in done.text
+    assert gate(*run, "--cleavage-tolerance=termination_match=0.5").status == 1
+    assert "for the paper's models that is paper" in " ".join(gate("--help").text.split())

@@ -40,7 +40,7 @@ def test_a_broken_invariance_gets_the_plain_numbers_and_fails(
     monkeypatch.setenv(fault, "0.001")
     done = gate(*arguments, "--cleavage-tolerance=mape=99,mae=99")
     assert done.status == 1
-    assert done.run["shortcuts"] == ["batch"]
+    assert "batch" in done.run["shortcuts"] and "shared-bulk" not in done.run["shortcuts"]
     assert f"{probe} probe" in done.run["why_plain"]
     assert all(problem.endswith(" in the baseline") for problem in done.run["problems"])
     assert done.run["predictions"] == pytest.approx(by_hand(doubled), abs=1e-4)

@@ -7,6 +7,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import ase.io
+import numpy as np
 import pytest
 import samples
 
@@ -31,6 +33,37 @@ READ_THROUGH = """async () => {
   }
   return true;
 }"""
+#: Where a cell of the density is, 7 to 18 px from the nearest point, and how many slabs it has.
+CELL_NEAR_A_POINT = """(plot) => {
+  const [{ xaxis, yaxis }, [cells, points]] = [plot._fullLayout, plot.data];
+  const box = plot.getBoundingClientRect();
+  const at = (x, y) => [box.x + xaxis._offset + xaxis.l2p(x), box.y + yaxis._offset + yaxis.l2p(y)];
+  const found = cells.z.flatMap((row, j) => row.map((z, i) => {
+    const [x, y] = at((cells.x[i] + cells.x[i + 1]) / 2, (cells.y[j] + cells.y[j + 1]) / 2);
+    const others = points.x.map((px, n) => at(px, points.y[n]));
+    const apart = others.map(([a, b]) => Math.hypot(a - x, b - y));
+    return [x, y, z !== null && Math.min(...apart) > 7 && Math.min(...apart) < 18 ? 10 ** z : 0];
+  }));
+  return found.sort((a, b) => b[2] - a[2])[0];
+}"""
+#: Draw one cell of the open slab again, and give its circles and its straight strokes, in Å.
+DRAWN = """() => {
+  const pen = document.querySelector("dialog canvas").getContext("2d");
+  const [circles, strokes] = [[], []];
+  let from;
+  Object.assign(pen, {
+    arc: (x, y, radius) => circles.push([x, y, radius]),
+    moveTo: (...at) => (from = at),
+    lineTo: (x, y) => strokes.push([...from, x - from[0], y - from[1]]),
+  });
+  const cells = document.querySelector("dialog input");
+  cells.value = 1;
+  cells.oninput();
+  ["arc", "moveTo", "lineTo"].forEach((name) => delete pen[name]);
+  return [circles, strokes];
+}"""
+CUT_TABLES = """[...document.querySelectorAll(".listing")]
+  .filter((each) => each.scrollWidth > each.clientWidth).length"""
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +107,18 @@ def block(page, title):
 
 def rows(page, title):
     return [row.split("\t") for row in block(page, title).locator("tbody tr").all_inner_texts()]
+
+
+def saved_slab(page):
+    with page.expect_download() as saving:
+        page.get_by_text("Save as extxyz").click()
+    return ase.io.read(saving.value.path(), 0, format="extxyz")
+
+
+def found_by(page, words, explorer=0):
+    table = page.locator(".explorer").nth(explorer)
+    table.get_by_role("searchbox").fill(words)
+    return table.locator("tbody button").all_inner_texts()
 
 
 def titles(page):
@@ -222,8 +267,23 @@ def test_five_models_on_the_papers_size_make_a_small_page_that_draws_as_it_is_re
     counts = parity.locator(".plot").evaluate("plot => plot.data[0].z.flat()")
     assert sum(10**count for count in counts if count is not None) == pytest.approx(36_718, 0.01)
     parity.locator(".point").last.click(force=True)
-    assert page.inner_text("#viewer-name").startswith("made-up-")
+    page.locator("dialog[open] #viewer-name", has_text="made-up-").wait_for()
     page.keyboard.press("Escape")
+
+    # The fullest cell near an outlier lists its slabs, and opens no slab.
+    x, y, count = parity.locator(".plot").evaluate(CELL_NEAR_A_POINT)
+    page.mouse.click(x, y)
+    chip = page.locator(".filter")
+    chip.wait_for()
+    assert chip.inner_text().startswith("DFT ")
+    listed = int(page.inner_text(".explorer output").split()[0].replace(",", ""))
+    assert listed == pytest.approx(count, rel=0.05, abs=1) and not page.is_visible("dialog")
+    chip.click()
+    assert page.inner_text(".explorer output") == "36,718 of 36,718 slabs"
+
+    held = {slab["id"] for slab in json.loads(page.text_content("#structures"))}
+    for _, verdict in made.runs[1:]:
+        assert verdict.failures and held >= set(verdict.blame.rows[:10])
 
     page.get_by_role("searchbox").fill("made-up-123")
     table = page.locator(".explorer")
@@ -241,7 +301,8 @@ def test_five_models_on_the_papers_size_make_a_small_page_that_draws_as_it_is_re
         page.get_by_text("Save as CSV").click()
     saved = list(csv.DictReader(Path(saving.value.path()).read_text().splitlines()))
     changes = [float(row["made-up-4 change"]) for row in saved]
-    assert len(changes) == 110 and changes == sorted(changes)
+    assert len(changes) == 110 and changes[10:] == sorted(changes[10:])
+    assert all(row["slab"].startswith("made-up-123/") for row in saved[:10])
 
     page.get_by_role("link", name="made-up-4").click()
     page.locator("#run-3").get_by_role("button", name="Show all 50").first.click()
@@ -267,7 +328,7 @@ def test_published_rows_stand_only_beside_the_whole_of_the_papers_set(
     assert (["MACE-OMAT (published)", "", "7.8", "6.1", "6.9", "10"] in shown) == (not sample)
     assert ("Accuracy against time" in titles(page)) == (not sample)
     assert "not in the cache" in page.inner_text(".absent")
-    assert not page.locator("[data-slab]").count()
+    assert page.text_content("#structures") == "[]"
 
 
 def test_structures_come_only_from_the_data_that_the_run_used(gate, command, pytester, monkeypatch):
@@ -389,10 +450,96 @@ def test_a_relaxed_run_shows_both_shapes_and_a_slab_before_and_after(gate, view)
     corners = [x for trace in traces for x in trace["x"] if x is not None]
     assert min(corners) < -1.5 and max(corners) > 1.5
     block(page, "Relaxations").locator("button.row").first.click()
-    states = page.locator("#viewer-state")
-    assert states.locator("option").count() == 3
-    pictures = set()
-    for index in range(3):
-        states.select_option(index=index)
-        pictures.add(page.locator("dialog canvas").screenshot())
-    assert len(pictures) == 3
+    assert page.locator("#viewer-state option").count() == 3
+    page.keyboard.press("Escape")
+    assert found_by(page, "Si (100)") == ["Si/1,0,0/0"]
+    page.locator(".explorer tbody button").click()
+    slab = saved_slab(page)
+    moves = slab.arrays["relaxed_positions"] - slab.positions
+    page.locator("#viewer-state").select_option(index=1)
+    said = page.inner_text("#viewer-moves")
+    assert f"Largest move {np.linalg.norm(moves, axis=1).max():.3f} Å" in said
+    times = int(said.split()[-4])
+    rises = np.array(page.evaluate(DRAWN)[1])[::3, 3]
+    assert [rises.min(), rises.max()] == pytest.approx(
+        [times * moves[:, 2].min(), times * moves[:, 2].max()], abs=0.01
+    )
+    assert rises.max() > 0.5
+
+
+def test_what_is_drawn_is_the_slab_that_is_saved(gate, view, pytester):
+    chosen = samples.pairs("Al", "WC", "PtTe2")
+    for slab, _ in chosen:  # Across the cell's boundary, and with the normal along x.
+        slab.translate(slab.cell[2] / 2)
+        slab.wrap()
+        slab.rotate(90, "y", rotate_cell=True)
+    samples.write_xyz(pytester.path / "mine.xyz", chosen)
+    gate(HTML, "--cleavage-model=toys:make", "--cleavage-data=mine.xyz")
+    page = view(draw=False)
+    for name in ("Al/1,1,0/0", "WC/1,0,0/1", "PtTe2/1,0,1/0"):
+        assert found_by(page, name) == [name]
+        page.locator(".explorer tbody button").click()
+        assert page.inner_text("#viewer-values").count("meV/Å²") == 3
+        slab, circles = saved_slab(page), np.array(page.evaluate(DRAWN)[0])
+        slab.translate(slab.cell[2] / 2)
+        slab.wrap()
+        heights = slab.positions[:, 0] - slab.positions[:, 0].min()
+        in_cell = slab.get_scaled_positions(wrap=False)[:, :2]
+        in_cell -= np.floor(in_cell + 1e-6)
+        along = in_cell @ slab.cell[:2] @ slab.cell[0] / slab.cell.lengths()[0]
+        assert np.sort(circles[:, 0]) == pytest.approx(np.sort(along), abs=0.01)
+        for number in set(slab.numbers):
+            own = np.isclose(circles[:, 2], 0.6 * ase.data.covalent_radii[number])
+            right = np.sort(heights[slab.numbers == number])
+            assert np.sort(circles[own, 1]) == pytest.approx(right, abs=0.01)
+        page.keyboard.press("Escape")
+
+
+def test_the_hubbard_verdict_leads_and_every_point_has_its_structure(gate, view):
+    run = "--cleavage-model=toys:make", "--cleavage-suite=approach,adhesion"
+    gate(HTML, *run, "--cleavage-update", TOY_ON="Fe36O16", TOY_FAULT=300)
+    page = view()
+    assert page.locator(".faults").bounding_box()["y"] < 150
+    assert "toys.make: shows the Hubbard-U fault in adhesion, though not in approach" in (
+        page.inner_text(".faults")
+    )
+    assert {"U metal", "barrier", "adhesion"} < set(page.locator("#terms dt").all_inner_texts())
+    low, high = block(page, "Pd-PdO").locator(".plot").evaluate("plot => plot.layout.yaxis.range")
+    assert -0.3 * high < low < 0
+    assert not page.locator(".absent").count()
+    names = found_by(page, "O on Fe")
+    assert len(names) == 19 and all(name.startswith("O on Fe/") for name in names)
+    page.get_by_role("button", name="O on Fe/01.90").click()
+    assert len(page.evaluate(DRAWN)[0]) == len(saved_slab(page)) == 28
+
+
+def test_search_takes_a_plane_as_people_write_it_and_a_blamed_material_is_a_link(failed, view):
+    page = view(draw=False)
+    for words in ("Al (100)", "al 100", "Al(1 0 0)", "Al/1,0,0"):
+        first, *others = found_by(page, words)
+        assert first == "Al/1,0,0/0" and all("Al/1,0,0/" in name for name in others)
+    link = page.locator(".material:visible").first
+    link.click()
+    names = page.locator(".explorer").first.locator("tbody button").all_inner_texts()
+    assert {name.partition("/")[0] for name in names} == {link.inner_text()}
+
+
+def test_tables_are_whole_and_figures_survive_a_zoom(failed, view):
+    page = view(width=1280, color_scheme="dark")
+    assert page.evaluate(CUT_TABLES) == 0
+    histograms = page.locator("figure", has_text="Distribution of errors").locator(".plot")
+    ranges = histograms.evaluate_all("all => all.map(plot => String(plot.layout.xaxis.range))")
+    assert len(ranges) == 3 and len(set(ranges)) == 1
+    plot = block(page, "Absolute error").locator(".plot")
+    assert plot.evaluate("plot => plot.data[0].line.color") == "#e4e9ee"
+    scale = "plot => plot._fullLayout.xaxis.range"
+    before = plot.evaluate(scale)
+    plot.evaluate("plot => Plotly.relayout(plot, {'xaxis.range': [1.35, 1.45]})")
+    assert len(list(filter(None, plot.locator(".xtick text").all_text_contents()))) > 1
+    plot.evaluate("plot => Plotly.relayout(plot, {'xaxis.range': [1, 4]})")
+    plot.locator(".scatterlayer .point").first.dblclick(force=True)
+    page.wait_for_timeout(800)
+    assert plot.evaluate(scale) == before and not page.is_visible("dialog")
+    page.evaluate(f'addEventListener("beforeprint", () => window.cut = {CUT_TABLES})')
+    page.pdf()
+    assert page.evaluate("cut") == 0

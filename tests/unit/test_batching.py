@@ -12,7 +12,7 @@ from pytest_cleavage.engine import batching
 from pytest_cleavage.engine.batching import Batcher
 from pytest_cleavage.engine.engine import Engine
 from pytest_cleavage.models.errors import OutOfMemory
-from pytest_cleavage.models.spec import ACCELERATED, SHORTCUTS, ModelInfo, Provenance
+from pytest_cleavage.models.spec import SHORTCUTS, SPEED_UPS, ModelInfo, Provenance
 from pytest_cleavage.models.task import ENERGIES, Output, Properties
 
 BYTES_AN_ATOM = 5e6
@@ -79,9 +79,9 @@ def test_a_lone_structure_waits_for_memory_but_not_again_and_again(waits):
 def test_the_makers_kernels_are_kept_only_if_they_give_the_calculators_energies(error):
     class Accelerated(Card):
         def run(self, task, batch, fast=False, upcoming=None):
-            per_atom = -3 + error * (fast and task.accelerated)
+            per_atom = -3 + error * (fast and task.sped_up)
             return Output([Properties(per_atom * len(each)) for each in batch], 0.0)
 
     engine = Engine(Accelerated(), samples.open_set())
-    assert engine.shortcuts == (SHORTCUTS - ACCELERATED if error else SHORTCUTS)
+    assert engine.shortcuts == (SHORTCUTS - SPEED_UPS if error else SHORTCUTS)
     assert engine.probed.deviations["forward"] == 0 and not engine.audit.disagreement

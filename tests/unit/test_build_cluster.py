@@ -51,7 +51,7 @@ def test_a_round_trip_gives_what_labelling_here_gives(jobs):
     main(["build", "core", "--only=AlNi", emt, "-o", "here.extxyz"])
     assert references("set.extxyz") == pytest.approx(references("here.extxyz"), abs=1e-8)
     info = ase.io.read("set.extxyz", 0).info
-    assert (info["labelled_by"], info["term"]) == ("VASP '6' term=9 /", 0)
+    assert (info["labelled_by"], info["term"]) == ('VASP "6" term=9 \\', 0)
 
 
 @pytest.mark.parametrize("mirror", [1, -1])

@@ -158,3 +158,11 @@ def test_vasp_is_told_to_correct_the_dipole(tmp_path):
     vasp.write_incar(slab, directory=tmp_path)
     lines = {line.strip() for line in (tmp_path / "INCAR").read_text().splitlines()}
     assert {"LDIPOL = .TRUE.", "IDIPOL = 3", "DIPOL = 0.5 0.5 0.5"} <= lines
+
+
+@pytest.mark.parametrize(
+    ("formula", "charges"),
+    [("CaC2", {20: 2, 6: -1}), ("NaN3", {11: 1, 7: -1 / 3}), ("LiC6", {}), ("Ca2N", {})],
+)
+def test_salts_of_molecular_anions_are_ionic(formula, charges):
+    assert polarity.formal_charges(formula) == pytest.approx(charges)

@@ -21,7 +21,7 @@ FALSE_HOLES = [-0.6, -0.3, 0.0, 5.0], [1.08, 1.08, 0.84, 0.0]
 def smearings(monkeypatch):
     """Run the recipe on an SCF that goes through these states, and give each attempt's smearing."""
 
-    def run(states, force=0.0, spins=1, moves=0, **settings):
+    def run(states, force=0.0, spins=1, moves=0, crystal=None, **settings):
         attempts = []
 
         def gpaw(occupations, **_):
@@ -29,6 +29,7 @@ def smearings(monkeypatch):
             now = []
 
             def icalculate(atoms):
+                run.moments = atoms.get_initial_magnetic_moments().tolist()
                 for now[:] in states:
                     yield
 
@@ -44,7 +45,7 @@ def smearings(monkeypatch):
 
         module = SimpleNamespace(GPAW=gpaw, ConvergenceError=TimeoutError, __version__="0")
         monkeypatch.setitem(sys.modules, "gpaw", module)
-        recipe, atoms = Recipe(**settings), bulk("Cu")
+        recipe, atoms = Recipe(**settings), crystal or bulk("Al")
         for _ in range(moves + 1):
             atoms.positions += 0.01
             assert recipe.get_potential_energy(atoms) == -len(attempts)
@@ -74,3 +75,19 @@ def test_a_state_with_a_net_force_is_refused(smearings):
 def test_the_last_wave_functions_are_a_start_only_under_tight_convergence(smearings):
     assert len(smearings([METAL], moves=2, **FOR_RELAXING)) == 1
     assert len(smearings([METAL], moves=2)) == 3
+
+
+@pytest.mark.parametrize(
+    ("symbol", "given", "settings", "start"),
+    [
+        ("Cr", None, {}, 3.0),
+        ("Cr", [-1.0], {}, -1.0),
+        ("Cr", None, {"spinpol": False}, 0),
+        ("Al", None, {}, 0),
+    ],
+)
+def test_magnetic_elements_start_with_spin(smearings, symbol, given, settings, start):
+    crystal = bulk(symbol)
+    crystal.set_initial_magnetic_moments(given)
+    smearings([METAL], crystal=crystal, **settings)
+    assert smearings.moments == [start]

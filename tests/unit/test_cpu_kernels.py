@@ -102,19 +102,16 @@ def test_autograd_and_autocast_are_left_to_pytorch(function):
         assert not was_used(function, tensor("zui"))
 
 
-@pytest.mark.parametrize(
-    "change", ["", "nodes += 1", "joined[0] = 5", "first.mul_(2)", "rows[0] = 1"]
-)
-def test_a_layer_on_copied_rows_is_the_same_whatever_is_written_in_between(change):
-    def layer():
-        torch.manual_seed(0)
-        nodes, edges, rows = torch.randn(20, 16), torch.randn(900, 8), torch.randint(2, 20, (900,))
-        first = torch.index_select(nodes, 0, rows)
-        exec(change if "first" in change else "", locals())
-        joined = torch.cat([first, edges, torch.index_select(nodes, 0, rows.flip(0))], dim=1)
-        exec(change, locals())
-        return torch.nn.functional.linear(joined, torch.randn(12, 40), torch.randn(12))
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_change_in_place_that_no_mode_can_see_is_kept():
+    double = torch.jit.CompilationUnit("def double(x):\n    return x.mul_(2)\n").double
+    nodes, weight, ends = tensor("zu"), tensor("uu"), torch.arange(1400) % 70
 
-    with torch.no_grad(), CpuKernels(torch.nn.Module()):
-        ours = layer()
-    assert torch.allclose(ours, layer(), atol=1e-4)
+    def layer():
+        edges = torch.index_select(nodes, 0, ends)
+        double(edges)
+        return linear(edges, weight)
+
+    expected = layer()
+    with kernels_for():
+        torch.testing.assert_close(layer(), expected, rtol=1e-4, atol=1e-4)

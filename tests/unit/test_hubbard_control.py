@@ -46,7 +46,7 @@ def test_the_control_is_not_blamed(stored, name):
     ("name", "metric", "limit"),
     [
         ("adsorption", "excess_u", 0.5),
-        ("approach", "faulty_u", 0),
+        ("approach", "unbound_u", 0),
         ("adhesion", "adhesion_fe", 0),
     ],
 )
@@ -54,7 +54,8 @@ def test_the_limits_in_the_docs_fail_every_model_but_the_control(stored, name, m
     suite = suites.get(name)
     badness = suite.metrics[metric].badness
     values = {model: suite.score(*stored(name, model))[metric] for model in (CONTROL, *WITH_U)}
-    assert tuple(model for model in values if badness(values[model]) > badness(limit)) == WITH_U
+    failed = tuple(model for model in values if badness(values[model]) > badness(limit))
+    assert failed == (WITH_U[1:] if name == "approach" else WITH_U)  # CHGNet's curves all bind.
 
 
 @pytest.mark.parametrize("model", WITH_U)

@@ -4,6 +4,7 @@ import functools
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,11 @@ def against_published(
         old, new = (metrics[key].judged(key, s) if key in metrics else None for s in sides)
         if old is not None and new is not None:
             slack = published.slack(key, row, table if run.sample else None)
-            yield _worsening(metrics[key], key, old, new, tolerance + slack, 0)
+            found = _worsening(metrics[key], key, old, new, tolerance + slack, 0)
+            if found.status == "failed" and key in published.unconfirmed and key not in given:
+                why = f"this is no failure, since {published.title} may count it by another rule"
+                found = replace(found, status="note", message=f"{found.message}; {why}")
+            yield found
         elif key in given and key not in metrics and key != "repeat":
             why = f"{published.title} has no predictions"
             yield failure(key, f"{key} needs a measured baseline: {why}")

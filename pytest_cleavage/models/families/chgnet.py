@@ -16,13 +16,13 @@ from pymatgen.optimization.neighbors import find_points_in_spheres
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import CPU_KERNELS, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import GraphAdapter
 from pytest_cleavage.models.torch_state import evaluation_mode
 
 
 class CHGNetAdapter(GraphAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL | {CPU_KERNELS}
     cpu_batch_edges = 5_000
 
     def __init__(self, calculator: Any) -> None:
@@ -53,7 +53,7 @@ class CHGNetAdapter(GraphAdapter):
         return [self._graph(structure) for structure in batch]
 
     def forward_batch(self, batch: Batch) -> Iterable[float]:
-        with torch.inference_mode(), self.kernels:
+        with torch.inference_mode(), self.cpu_kernels:
             return [energy for energy, _ in self._predict(batch, "e")]
 
     def forces_batch(self, batch: Batch) -> Sequence[tuple[float, Any]]:

@@ -14,7 +14,7 @@ from fairchem.core.datasets import data_list_collater
 from fairchem.core.models.esen.esen import MLP_EFS_Head
 from fairchem.core.trainers import OCPTrainer
 
-from pytest_cleavage.models.spec import ENERGY_ONLY, SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import ENERGY_ONLY, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import SeededAdapter, download_folder, switched_off
 from pytest_cleavage.models.torch_state import evaluation_mode, weights_restored
 
@@ -30,7 +30,7 @@ class OCPAdapter(SeededAdapter):
         self.cutoff = float(getattr(backbone, "cutoff", self.cutoff))
         # EquiformerV2's energy moves with its random frames, so with its batch-mates too.
         is_esen = type(backbone).__name__.startswith("eSEN")
-        self.shortcuts = SHORTCUTS if is_esen else frozenset({ENERGY_ONLY})
+        self.shortcuts = USUAL if is_esen else frozenset({ENERGY_ONLY})
 
     @classmethod
     def load(cls, spec: ModelSpec, device: str) -> Any:

@@ -14,12 +14,12 @@ from fairchem.core.datasets.atomic_data import atomicdata_list_to_batch
 from fairchem.core.units.mlip_unit.api.inference import guess_inference_settings
 
 from pytest_cleavage.models.adapter import choose_head
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import SeededAdapter, switched_off
 
 
 class UMAAdapter(SeededAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL
     cpu_batch_edges = 1_000
 
     def __init__(self, calculator: Any) -> None:

@@ -16,11 +16,11 @@ import tensorflow as tf  # After tensorpotential, which configures it.
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.padded_adapter import PaddedAdapter
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import USUAL, ModelSpec
 
 
 class GRACEAdapter(PaddedAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL
     edges_per_node = 40
     weights_set_dtype = True
 

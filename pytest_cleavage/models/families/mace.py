@@ -14,7 +14,7 @@ from mace.tools import torch_tools
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.models.adapter import choose_head
 from pytest_cleavage.models.families import mace_files
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import CPU_KERNELS, GPU_KERNELS, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import (
     GraphAdapter,
     installed_kernels,
@@ -24,7 +24,7 @@ from pytest_cleavage.models.torch_adapter import (
 
 
 class MACEAdapter(GraphAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL | {CPU_KERNELS, GPU_KERNELS}
     cpu_batch_edges = 3_000
 
     def __init__(self, calculator: Any) -> None:
@@ -57,7 +57,7 @@ class MACEAdapter(GraphAdapter):
         return kinds in (["MACE"], ["ScaleShiftMACE"]) and not has_extra_inputs
 
     def forward_batch(self, batch: Batch) -> Iterable[float]:
-        with torch.no_grad(), self.kernels:
+        with torch.no_grad(), self.cpu_kernels:
             return self._energies(self._call(batch, compute_force=False), batch)
 
     def forces_batch(self, batch: Batch) -> Sequence[tuple[float, Any]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -20,7 +21,7 @@ from torch_geometric.data import Batch as GraphBatch
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.models.errors import WrongFile
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import CPU_KERNELS, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import (
     GraphAdapter,
     download_folder,
@@ -37,7 +38,7 @@ _FILES = ("model.json", "model.pt", "state.pt")
 
 
 class MatGLAdapter(GraphAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL | {CPU_KERNELS}
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)
@@ -57,8 +58,12 @@ class MatGLAdapter(GraphAdapter):
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
             potential = matgl.load_model(source).to(device)
+        is_outdated = any("model version" in str(each.message) for each in said)
+        if is_outdated and _saved_as(source) == ("TensorNet", 1):
+            _reverse_edges(potential.model.tensor_embedding)
+            is_outdated = False
         calculator = PESCalculator(potential, **{"stress_unit": "eV/A3", **spec.options})
-        calculator.is_outdated = any("model version" in str(each.message) for each in said)
+        calculator.is_outdated = is_outdated
         return calculator
 
     @classmethod
@@ -86,7 +91,7 @@ class MatGLAdapter(GraphAdapter):
 
     def forward_batch(self, batch: Batch) -> Iterable[float]:
         unwanted = "calc_forces", "calc_stresses", "calc_hessian", "calc_magmom"
-        with switched_off([self.module], *unwanted), torch.no_grad(), self.kernels:
+        with switched_off([self.module], *unwanted), torch.no_grad(), self.cpu_kernels:
             return self.module(*self.graphs(batch))[0].flatten().tolist()
 
     def forces_batch(self, batch: Batch) -> Sequence[tuple[float, Any]]:
@@ -96,6 +101,31 @@ class MatGLAdapter(GraphAdapter):
 
     def atomic_numbers(self) -> Iterable[int]:
         return [atomic_numbers[symbol] for symbol in self.calculator.element_types]
+
+
+def _saved_as(source: str) -> tuple[str, int] | None:
+    """The class and the version of the model in a folder."""
+    if not (path := Path(source, "model.json")).is_file():
+        return None
+    model = json.loads(path.read_text(encoding="utf-8"))["kwargs"]["model"]
+    return model["@class"], model["@model_version"]
+
+
+@torch.no_grad()
+def _reverse_edges(embedding: Any) -> None:
+    """The first TensorNet summed an edge's message at its end, and matgl 3 does so at its start.
+
+    Every edge has a reverse, so the same sum comes from weights that swap the two atoms and
+    change the sign of the one tensor that is odd in the edge's direction.
+    """
+    units = embedding.units
+    embedding.emb2.weight.copy_(embedding.emb2.weight.roll(units, dims=1))
+    if hasattr(embedding, "distance_proj2"):
+        odd, rows = embedding.distance_proj2, slice(None)
+    else:  # With Warp's kernels, the three projections are one layer.
+        odd, rows = embedding.distance_proj, slice(units, 2 * units)
+    odd.weight[rows] *= -1
+    odd.bias[rows] *= -1
 
 
 def _download(address: str) -> Path:

@@ -12,7 +12,7 @@ from mattersim.datasets.utils.build import build_dataloader
 from mattersim.forcefield.potential import MatterSimCalculator, Potential, batch_to_dict
 from torch_geometric.data import Batch, Data
 
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter
 
 # From the release that has this class, the model expects a batch's triples to be renumbered. The
@@ -21,7 +21,7 @@ _Graph = getattr(converter, "M3GNetData", Data)
 
 
 class MatterSimAdapter(TorchAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL
 
     def __init__(self, calculator: Any) -> None:
         super().__init__(calculator)

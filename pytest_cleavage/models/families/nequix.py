@@ -18,7 +18,7 @@ from nequix.data import preprocess_graph
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.padded_adapter import PaddedAdapter, round_up, shared_shape
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import USUAL, ModelSpec
 
 #: A compilation takes about as long as a calculator call on this many edges.
 _COMPILATION_EDGES = 30_000
@@ -27,7 +27,7 @@ _CPU_OPTIONS: Any = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_prefer
 
 
 class NequixAdapter(PaddedAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL
     edges_per_node = 16
 
     def __init__(self, calculator: Any) -> None:

@@ -12,7 +12,7 @@ from metatomic_ase import MetatomicCalculator
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.models.spec import BATCH, ENERGY_ONLY, PRIMITIVE, ModelSpec
-from pytest_cleavage.models.torch_adapter import TorchAdapter
+from pytest_cleavage.models.torch_adapter import TorchAdapter, downloaded
 
 
 class PETAdapter(TorchAdapter):
@@ -31,12 +31,16 @@ class PETAdapter(TorchAdapter):
         path = Path(spec.checkpoint or "")
         if path.is_absolute() and path.suffix != ".ckpt":
             return MetatomicCalculator(path, device=device, **spec.options)
-        from upet.ase import (
-            UPETCalculator,
-        )  # It imports the trainer, which an export does not need.
+        # These import the trainer, which an export does not need.
+        from upet._models import _resolve_and_download_checkpoint as fetch
+        from upet.ase import UPETCalculator
 
-        source = {"checkpoint_path": path} if path.is_absolute() else {"model": spec.checkpoint}
-        return UPETCalculator(device=device, **source, **spec.options)
+        options = dict(spec.options)
+        version = options.pop("version", "latest")
+        if not path.is_absolute():
+            model, _, size = path.name.lower().rpartition("-")
+            path = downloaded(f"{path.name}-{version}", lambda: fetch(model, size, version)[2])
+        return UPETCalculator(checkpoint_path=path, device=device, **options)
 
     @classmethod
     def understands(cls, calculator: Any) -> bool:

@@ -17,7 +17,7 @@ from torch_geometric.data import Batch as GraphBatch
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.models.adapter import choose_head
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import CPU_KERNELS, GPU_KERNELS, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import (
     GraphAdapter,
     installed_kernels,
@@ -27,7 +27,7 @@ from pytest_cleavage.models.torch_adapter import (
 
 
 class SevenNetAdapter(GraphAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL | {CPU_KERNELS, GPU_KERNELS}
     cpu_batch_edges = 3_000
 
     def __init__(self, calculator: Any) -> None:
@@ -67,14 +67,13 @@ class SevenNetAdapter(GraphAdapter):
 
     def forward_batch(self, batch: Batch) -> Iterable[float]:
         graphs = self.graphs(batch).to(self.calculator.device)
-        with torch.inference_mode(), self.kernels:
+        with torch.inference_mode(), self.cpu_kernels:
             return totals(self._atom_energies(graphs), batch.sizes.tolist())
 
     def forces_batch(self, batch: Batch) -> Sequence[tuple[float, Any]]:
         graphs = self.graphs(batch).to(self.calculator.device)
         vectors, (first, second) = graphs[keys.EDGE_VEC].requires_grad_(), graphs[keys.EDGE_IDX]
-        with self.kernels:
-            energies = self._atom_energies(graphs)
+        energies = self._atom_energies(graphs)
         (slopes,) = torch.autograd.grad(energies.sum(), vectors)
         forces = slopes.new_zeros(len(batch.numbers), 3)
         forces = forces.index_add(0, first, slopes).index_add(0, second, -slopes)

@@ -14,13 +14,13 @@ from torch_sim.io import atoms_to_state
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
+from pytest_cleavage.models.spec import USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter, switched_off, with_forces
 from pytest_cleavage.models.torch_state import evaluation_mode
 
 
 class TorchSimAdapter(TorchAdapter):
-    shortcuts = SHORTCUTS
+    shortcuts = USUAL
 
     def __init__(self, model: Any) -> None:
         super().__init__(_Calculator(model))

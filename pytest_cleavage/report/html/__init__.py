@@ -1,9 +1,10 @@
 """The report as one HTML file that needs no network."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import metadata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -16,7 +17,7 @@ from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.models.spec import Provenance
 from pytest_cleavage.report import overview, tables
 from pytest_cleavage.report.html import changes, epochs, values
-from pytest_cleavage.report.html.structures import Embedded
+from pytest_cleavage.report.html.structures import Embedded, Shown
 from pytest_cleavage.suites.base import Scored
 from pytest_cleavage.suites.blocks import (
     LISTED,
@@ -79,7 +80,7 @@ def render(judged: Sequence[Judged]) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     for kind in (Figure, PeriodicTable, Slab, Shaded):
         environment.tests[kind.__name__] = lambda value, kind=kind: isinstance(value, kind)
-    embedded = Embedded([[run for run, _ in group] for group in by_data])
+    embedded = Embedded([_shown(place, group, cards) for place, group in enumerate(groups)])
     environment.globals |= {"embedded": embedded, "about": _about, "listed": LISTED}
     environment.globals |= {"heading": tables.heading, "word": tables.word, "elements": _ELEMENTS}
     return environment.get_template("report.html").render(
@@ -87,8 +88,9 @@ def render(judged: Sequence[Judged]) -> str:
         cards=cards,
         leading={card.run.suite_name: card.anchor for card in reversed(cards)}.values(),
         groups=groups,
+        faults=overview.hubbard_faults(judged),
         values=[
-            values.of(group) | {"absent": embedded.why_absent(place)}
+            values.of(group) | {"absent": embedded.absent.get(place)}
             for place, group in enumerate(by_data)
         ],
         glossary={word: text for run, _ in judged for word, text in run.suite.glossary.items()},
@@ -97,17 +99,26 @@ def render(judged: Sequence[Judged]) -> str:
     )
 
 
+def _shown(place: int, group: _Group, cards: Sequence[_Card]) -> list[Shown]:
+    details = {card.run: card.blocks for card in group.cards}
+    return [
+        Shown(run, bool(verdict.failures), [*blocks, *details.get(run, ()), *group.blocks])
+        for _, run, verdict, blocks, where in cards
+        if where == place
+    ]
+
+
 def _on_one_scale(cards: list[_Card]) -> list[_Card]:
-    reaches: dict[str, float] = {}
+    alike = defaultdict[str, list[Any]](list)
     for block in (block for card in cards for block in card.blocks):
-        if reach := getattr(block, "reach", None):
-            reaches[block.title] = max(reach, reaches.get(block.title, 0))
+        alike[block.title].append(block)
 
     def scaled(block: Block) -> Block:
         if isinstance(block, PeriodicTable):
-            return replace(block, reach=reaches[block.title])
-        if isinstance(block, Figure) and block.reach:
-            x_axis = block.layout["xaxis"] | {"range": [0, 1.05 * reaches[block.title]]}
+            return replace(block, reach=max(each.reach for each in alike[block.title]))
+        if isinstance(block, Figure) and block.span:
+            ends = [end for each in alike[block.title] for end in each.span]
+            x_axis = block.layout["xaxis"] | {"range": [1.05 * min(ends), 1.05 * max(ends)]}
             return replace(block, layout=block.layout | {"xaxis": x_axis})
         return block
 

@@ -37,6 +37,7 @@ def of(group: Sequence[Judged]) -> Json:
     formulas = table.columns.get("formula", table["elements"])[table.starts].tolist()
     return {
         "noun": first.suite.noun,
+        "unit": first.suite.unit,
         "digits": digits,
         "ids": table.ids,
         "groups": list(

@@ -17,7 +17,7 @@ from pytest_cleavage.suites.adhesion import figures
 from pytest_cleavage.suites.base import Scored, Suite
 from pytest_cleavage.suites.blocks import Block
 from pytest_cleavage.suites.change import Change
-from pytest_cleavage.suites.hubbard_fault import NO_FAULT, UNKNOWN, fault_on, mean
+from pytest_cleavage.suites.hubbard_fault import GLOSSARY, NO_FAULT, UNKNOWN, fault_on, mean
 from pytest_cleavage.suites.metric import Metric
 
 #: The points of a rigid separation curve, in Å from the stored separation.
@@ -36,6 +36,9 @@ class Adhesion(Suite):
     order = 3
     noun = "point"
     unit = "J/m²"
+    glossary = GLOSSARY | {
+        "adhesion": "The work that parts a metal from its oxide, for each area of the interface."
+    }
     metrics = {
         "adhesion_u": Metric(
             "Mean, U metals",

@@ -10,7 +10,7 @@ from pytest_cleavage.data.dataset import Dataset, Source
 from pytest_cleavage.suites.adsorption import figures, reader, trend
 from pytest_cleavage.suites.base import Rows, Scored, Suite
 from pytest_cleavage.suites.blocks import Block
-from pytest_cleavage.suites.hubbard_fault import FAULT, NO_FAULT, UNKNOWN, fault_on, mean
+from pytest_cleavage.suites.hubbard_fault import FAULT, GLOSSARY, NO_FAULT, UNKNOWN, fault_on, mean
 from pytest_cleavage.suites.metric import Metric
 
 _gated = functools.partial(Metric, unit="eV", digits=3, tolerance=0.05)
@@ -30,6 +30,10 @@ class Adsorption(Suite):
     order = 1
     noun = "slab"
     unit = "eV"
+    glossary = GLOSSARY | {
+        "bias": "The mean signed error. Above zero, O is bound too weakly.",
+        "excess": "The U metals' mean error, less the trend of the other elements' errors.",
+    }
     metrics = {
         "mae": _gated("MAE", lambda rows: mean(abs(rows.errors))),
         "mae_u": _gated("MAE, U metals", lambda rows: mean(abs(rows.errors[rows.table["u"]]))),

@@ -30,6 +30,8 @@ def blocks(run: Scored) -> Iterator[Block]:
             "name": name,
             "x": names[chosen].tolist(),
             "y": numbers((values[order] - reference)[chosen]),
+            "meta": "slabs",
+            "customdata": symbols[chosen].tolist(),
             "marker": {"color": colour, "pattern": {"shape": hatch, "solidity": 0.7}},
         }
         for name, chosen, colour, hatch in kinds

@@ -17,7 +17,7 @@ from pytest_cleavage.suites.approach.classes import CLASSES, HEIGHTS, Curve, cla
 from pytest_cleavage.suites.base import Scored, Suite
 from pytest_cleavage.suites.blocks import Block
 from pytest_cleavage.suites.change import Change
-from pytest_cleavage.suites.hubbard_fault import FAULT, NO_FAULT, UNKNOWN, fault_on, mean
+from pytest_cleavage.suites.hubbard_fault import FAULT, GLOSSARY, NO_FAULT, UNKNOWN, fault_on, mean
 from pytest_cleavage.suites.metric import Metric
 
 
@@ -37,6 +37,14 @@ class Approach(Suite):
     order = 2
     noun = "point"
     unit = "eV"
+    glossary = GLOSSARY | {
+        "well": "How far a curve's lowest point at a bond's length lies below its far end.",
+        "barrier": "The highest energy on the way in to the well.",
+        "repulsion": "The highest energy beyond 4 Å.",
+        "faulty": "A curve with a barrier of over 0.05 eV, or with no well that deep.",
+        "metastable": "A well that is held by its barrier, and is no lower than the far end.",
+        "unbound": "A curve that is metastable, or does not bind.",
+    }
     metrics = {
         "faulty_u": Metric("Faulty, U metals", lambda c: _count(c.u, CLASSES[1:]), digits=0),
         "unbound_u": Metric("Unbound, U metals", lambda c: _count(c.u, CLASSES[2:]), digits=0),

@@ -37,7 +37,7 @@ def blocks(run: Scored) -> Iterator[Block]:
         yield Listing(
             "Faulty curves", "Now or in the baseline. In eV.", headings, rows, 12, optional=[1, 5]
         )
-    caption = "Energy against height above the top atom. The faulty ones come first."
+    caption = "Energy against height above the top atom, faulty first. Click a point to open it."
     yield Listing("Approach curves", caption, [], [], 12)
     # Nearer in, the wall would dwarf the wells and barriers; further out, nothing happens.
     seen = values[(table["distance"] > 1.6) & (table["distance"] < 7)]

@@ -89,6 +89,8 @@ def _parity(table: Table, values: np.ndarray, r2: str) -> Figure:
         "yaxis": axis("model (meV/Å²)", scaleanchor="x", **frame),
         "shapes": [{"type": "line", "x0": low, "y0": low, "x1": high, "y1": high, "line": line}],
         "showlegend": False,
+        # Over a density, a point takes only the clicks that land on it.
+        "hoverdistance": 1 if len(traces) > 1 else 20,
     }
     title = f"{quantity(table).capitalize()} against {truth}"
     return Figure(title, f"R² = {r2}. {caption}", traces, layout, 420)
@@ -154,8 +156,9 @@ def _distribution(table: Table, errors: np.ndarray) -> Figure:
     for place, beyond in ((low - step, errors[errors < low]), (high + step, errors[errors > high])):
         if len(beyond):
             traces.append(_tail(place, beyond, len(beyond) / len(errors) / step, step, low))
-            caption += f" An orange bar holds {len(beyond):,} errors beyond the axis."
-    return Figure("Distribution of errors", caption, traces, layout, 420)
+            caption += f" An orange bar holds {len(beyond):,} errors that lie further out."
+    span = low - 1.5 * step, high + 1.5 * step
+    return Figure("Distribution of errors", caption, traces, layout, 420, span=span)
 
 
 def _tail(place: float, errors: np.ndarray, height: float, width: float, low: float) -> Json:
@@ -240,7 +243,7 @@ def _breakdown(division: str, table: Table, values: np.ndarray, old: np.ndarray 
         "margin": {"r": 40},
     }
     height = 110 + 32 * len(rows)
-    return Figure(title_of(division, table), "", traces, layout, height, width=4, reach=reach)
+    return Figure(title_of(division, table), "", traces, layout, height, width=4, span=(0, reach))
 
 
 def title_of(division: str, table: Table) -> str:

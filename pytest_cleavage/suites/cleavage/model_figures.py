@@ -138,7 +138,7 @@ def _boxes(
         "median": numbers(median),
         "q3": numbers(third),
         "upperfence": numbers(np.maximum([each.max() for each in inside], third)),
-        "line": {"color": BLUE, "width": 1.5},
+        "line": {"color": INK, "width": 1.5},
         "fillcolor": "rgba(86, 180, 233, 0.45)",
         "hoverinfo": "x",
     }
@@ -167,7 +167,7 @@ def _boxes(
         "marker": {"color": INK, "symbol": "diamond", "size": 9},
         "hoverinfo": "x",
     }
-    layout = {"xaxis": axis(f"{unit}, log scale", dtick="D2", **_LOG), "yaxis": named_rows(names)}
+    layout = {"xaxis": axis(f"{unit}, log scale", **_LOG), "yaxis": named_rows(names)}
     caption = (
         f"Median and quartiles. Whiskers end within 1.5 box widths, and up to {_TAIL} errors "
         "beyond them are points."

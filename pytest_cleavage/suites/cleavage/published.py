@@ -39,7 +39,9 @@ _ROUNDING = {"rmse": 0.5, "r2": 0.0005, "outliers": 0}
 def table_2() -> Published:
     path = SHIPPED / "published.json"
     rows = json.loads(path.read_text(encoding="utf-8"))["models"]
-    return Published("Table 2", "Mehdizadeh and Schindler, arXiv:2508.21663", path, rows, _slack)
+    citation = "Mehdizadeh and Schindler, arXiv:2508.21663"
+    # The file has two columns that name a material, and the paper does not say which it used.
+    return Published("Table 2", citation, path, rows, _slack, unconfirmed={"termination_match"})
 
 
 def read() -> Contents:

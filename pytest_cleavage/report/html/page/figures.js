@@ -9,6 +9,7 @@
     displaylogo: false,
     modeBarButtons: [["resetScale2d", "toImage"]],
     doubleClick: "reset",
+    doubleClickDelay: 300,
   };
 
   function draw(plot) {
@@ -31,10 +32,21 @@
     const themed = (key, value) => (key.endsWith("color") && value === "#1f2933" ? colour("--ink") : value);
     const { data, layout } = JSON.parse(plot.dataset.figure, themed);
     Plotly.newPlot(plot, data, { ...layout, template }, { ...config, displayModeBar: touch.matches ? false : "hover" });
+    // A click waits, since it may be the first half of a double-click.
+    let waiting;
     plot.on("plotly_click", ({ points: [point] }) => {
-      if (point.data.meta === "slabs") openRow(setOf(plot), point.customdata);
-      if (point.data.meta === "counts") listCell(plot, point);
+      clearTimeout(waiting);
+      waiting = setTimeout(() => {
+        if (point.data.meta === "slabs") openRow(setOf(plot), point.customdata);
+        if (point.data.meta === "counts") listCell(plot, point);
+      }, config.doubleClickDelay);
     });
+    plot.on("plotly_doubleclick", () =>
+      setTimeout(() => {
+        clearTimeout(waiting);
+        draw(plot);
+      }),
+    );
   }
 
   function listCell(plot, { data, pointNumber: [up, across] }) {
@@ -42,7 +54,9 @@
     const model = plot.closest("details").querySelector("h3").textContent;
     const { values } = set.columns.findLast(({ name }) => name === model);
     const within = (value, edges, bin) => value !== null && value >= edges[bin] && value < edges[bin + 1];
-    set.listWhere((row) => within(set.columns[0].values[row], data.x, across) && within(values[row], data.y, up));
+    const between = (edges, bin) => `${edges[bin].toFixed(1)} to ${edges[bin + 1].toFixed(1)}`;
+    const name = `${set.columns[0].name} ${between(data.x, across)}, ${model} ${between(data.y, up)} ${set.unit}`;
+    set.listWhere(name, (row) => within(set.columns[0].values[row], data.x, across) && within(values[row], data.y, up));
   }
 
   const observer = new IntersectionObserver(
@@ -66,6 +80,7 @@
     page.classList.toggle("printing", starting);
     if (starting) openedToPrint = [...document.querySelectorAll("details.failure:not([open])")];
     openedToPrint.forEach((card) => (card.open = starting));
+    fitTables();
     if (starting) plots.filter((plot) => !plot.closest("details:not([open])")).forEach(draw);
     else drawWhenSeen();
   }

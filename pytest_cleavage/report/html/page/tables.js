@@ -14,10 +14,31 @@ function saveAs(link, name, text, type) {
   link.download = name;
 }
 
+// "Si (100)", "si 1 0 0" and "Si/1,0,0" all become "si 100".
+function plain(name) {
+  const words = name.normalize("NFKC").toLowerCase().replace(/[−–]/g, "-").split(/[\s()[\]{}/]+/);
+  return words.join(" ").trim().replace(/(?<!\S)(-?\d),? (-?\d),? (-?\d)(?!\S)/, "$1$2$3").replaceAll(",", "");
+}
+
+// A table that is too wide takes the whole row, and then smaller type. Only a phone scrolls it.
+function fit(listing) {
+  const [table, figure] = [listing.firstElementChild, listing.closest("figure")];
+  const share = () => listing.clientWidth / listing.scrollWidth;
+  table.style.zoom = "";
+  figure?.classList.remove("wide");
+  if (share() < 1) figure?.classList.add("wide");
+  const isPrinting = document.documentElement.classList.contains("printing");
+  if (share() < 1 && (isPrinting || (share() > 0.6 && innerWidth > 700))) table.style.zoom = 0.97 * share();
+}
+const fitTables = (within = document) => within.querySelectorAll(".listing").forEach(fit);
+addEventListener("resize", () => fitTables());
+addEventListener("toggle", ({ target }) => fitTables(target), true);
+
 for (const card of document.querySelectorAll(".explorer")) {
   const PAGE = 25;
   const set = sets[setOf(card)];
-  const [search, count, head, body, more] = ["input", "output", "thead", "tbody", ".more"].map((x) => card.querySelector(x));
+  const parts = ["input", ".filter", "output", "thead", "tbody", ".more"];
+  const [search, filter, count, head, body, more] = parts.map((x) => card.querySelector(x));
   const groups = set.groups.flatMap((group) => Array(group[2]).fill(group));
   const columns = [
     { name: set.noun, value: (row) => set.ids[row] },
@@ -31,7 +52,7 @@ for (const card of document.querySelectorAll(".explorer")) {
   }
   const text = (value) => (typeof value === "number" ? value.toFixed(set.digits) : (value ?? ""));
   const collator = new Intl.Collator("en", { numeric: true });
-  let rows, shown, sorted, direction;
+  let rows, exact, shown, sorted, direction;
 
   function draw() {
     const line = (row) => {
@@ -42,32 +63,40 @@ for (const card of document.querySelectorAll(".explorer")) {
     body.replaceChildren(...rows.slice(0, shown).map(line));
     count.value = `${rows.length.toLocaleString("en")} of ${set.ids.length.toLocaleString("en")} ${set.noun}s`;
     more.hidden = shown >= rows.length;
+    fitTables(card);
   }
 
+  // Exact matches stay on top, however the table is sorted.
   function list(chosen) {
     const order = (a, b) => {
       if (a === null || b === null) return (a === null) - (b === null);
       return direction * (typeof a === "string" ? collator.compare(a, b) : a - b);
     };
-    rows = sorted ? chosen.sort((a, b) => order(sorted.value(a), sorted.value(b))) : chosen;
+    rows = chosen.sort((a, b) => exact.has(b) - exact.has(a) || (sorted ? order(sorted.value(a), sorted.value(b)) : 0));
     shown = PAGE;
     draw();
   }
 
   const where = (test) => [...set.ids.keys()].filter(test);
-  search.oninput = () => {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = where((row) => words.every((word) => `${set.ids[row]} ${groups[row][1]}`.toLowerCase().includes(word)));
-    // The material of that very name comes before those whose names only hold it.
-    const isExact = (row) => groups[row].slice(0, 2).some((name) => name.toLowerCase() === words.join(" "));
-    list([...found.filter(isExact), ...found.filter((row) => !isExact(row))]);
+  let names;
+  search.oninput = filter.onclick = () => {
+    const wanted = plain(search.value);
+    [filter.hidden, exact] = [true, new Set()];
+    if (!wanted) return list(where(() => true));
+    names ??= set.ids.map((id, row) => [id, groups[row][1] + id.slice(groups[row][0].length)].map(plain));
+    const matching = (test) => where((row) => names[row].some(test));
+    exact = new Set(matching((name) => `${name} `.startsWith(`${wanted} `)));
+    const whole = matching((name) => name.includes(wanted));
+    list(whole.length ? whole : where((row) => wanted.split(" ").every((word) => names[row].join().includes(word))));
   };
-  set.listWhere = (test) => {
-    search.value = "";
+  set.listWhere = (name, test) => {
+    [search.value, filter.textContent, filter.hidden, exact] = ["", name, false, new Set()];
     list(where(test));
     card.scrollIntoView();
   };
-  set.valuesOf = (id) => columns.slice(2).map(({ name, value }) => [name, text(value(set.ids.indexOf(id))) || "-"]);
+  set.listGroup = (name) => set.listWhere(name, (row) => groups[row][0] === name);
+  const withUnit = (value) => (value === null ? "-" : `${text(value)} ${set.unit}`);
+  set.valuesOf = (id) => columns.slice(2).map(({ name, value }) => [name, withUnit(value(set.ids.indexOf(id)))]);
 
   head.append(make("tr"));
   for (const column of columns) {
@@ -99,6 +128,11 @@ for (const card of document.querySelectorAll(".explorer")) {
 for (const button of document.querySelectorAll(".unfold")) {
   button.onclick = () => {
     button.parentElement.querySelectorAll("tr[hidden]").forEach((row) => (row.hidden = false));
+    fitTables(button.parentElement);
     button.remove();
   };
 }
+for (const button of document.querySelectorAll(".material")) {
+  button.onclick = () => sets[setOf(button)].listGroup(button.textContent);
+}
+fitTables();

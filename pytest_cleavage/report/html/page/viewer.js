@@ -1,42 +1,17 @@
-// Draws the first frame of a row's extxyz on a plain canvas: remote desktops often lack WebGL.
+// Draws a row's own structure on a plain canvas: remote desktops often lack WebGL.
 let openRow;
 {
-  const slabs = JSON.parse(document.getElementById("structures").textContent);
+  const [slabs, parts] = ["structures", "parts"].map((id) => JSON.parse(document.getElementById(id).textContent));
   const dialog = document.getElementById("viewer");
   const [canvas, repeats] = dialog.querySelectorAll("canvas, input");
   const part = (name) => document.getElementById(`viewer-${name}`);
-
-  const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-  const cross = (a, b) => [0, 1, 2].map((i) => a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]);
-  const unit = (a) => a.map((x) => x / Math.hypot(...a));
   const add = (a, b, times) => a.map((x, i) => x + times * b[i]);
+  const longest = (moves) => Math.max(...moves.map((move) => Math.hypot(...move)));
+  // Not the usual colours of the elements, in which most metals are the same grey.
+  const palette = ["#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7", "#0072b2", "#d55e00", "#ffffff"];
+  const colourOf = (kind) => palette[kind % palette.length];
 
-  let slab, turn, tilt;
-
-  // The slab in one piece and one upright column, in axes whose z is the surface's normal.
-  function upright({ extxyz, axis, radii, moves }) {
-    const [count, comment, ...lines] = extxyz.split("\n");
-    const lattice = comment.split('"')[1].split(" ").map(Number);
-    const vectors = [1, 2, 0].map((step) => lattice.slice(((axis + step) % 3) * 3).slice(0, 3));
-    const x = unit(vectors[0]);
-    const z = unit(cross(vectors[0], vectors[1]));
-    const turned = (v) => [dot(v, x), dot(v, cross(z, x)), dot(v, z)];
-    const [a, b, c] = vectors.map(turned);
-    const atoms = lines.slice(0, Number(count)).map((line) => {
-      const [symbol, ...position] = line.split(" ");
-      return { symbol, at: turned(position.map(Number)) };
-    });
-    const level = ({ at }) => at[2] / c[2];
-    const levels = atoms.map((atom) => level(atom) - Math.floor(level(atom))).sort((p, q) => p - q);
-    const gaps = levels.map((low, i) => (levels[i + 1] ?? levels[0] + 1) - low);
-    const widest = gaps.indexOf(Math.max(...gaps));
-    for (const atom of atoms) {
-      atom.at = add(atom.at, c, -Math.floor(level(atom) - levels[widest] - gaps[widest] / 2));
-      atom.at = add(atom.at, b, -Math.floor(atom.at[1] / b[1] + 1e-6));
-      atom.at = add(atom.at, a, -Math.floor((atom.at[0] - (atom.at[1] * b[0]) / b[1]) / a[0] + 1e-6));
-    }
-    return { a, b, atoms, radii, moves: moves.map(([, vectors]) => vectors.map(turned)) };
-  }
+  let slab, turn, tilt, magnified;
 
   function project([x, y, z]) {
     const away = x * Math.sin(turn) + y * Math.cos(turn);
@@ -49,18 +24,23 @@ let openRow;
 
   function draw() {
     if (!slab || !canvas.clientWidth) return;
+    const [, moves] = slab.moves[part("state").selectedIndex - 1] ?? [];
+    // The longest arrow is up to 1.5 Å.
+    magnified = [100, 50, 20, 10, 5, 3, 2].find((times) => moves && times * longest(moves) <= 1.5) ?? 1;
     const balls = [];
-    const moves = slab.moves[part("state").selectedIndex - 1];
     for (let i = 0; i < repeats.value; i++) {
       for (let j = 0; j < repeats.value; j++) {
-        slab.atoms.forEach(({ symbol, at }, atom) => {
-          const start = add(add(at, slab.a, i), slab.b, j);
-          balls.push({ symbol, ...project(start), end: project(moves ? add(start, moves[atom], 1) : start) });
+        slab.positions.forEach((at, atom) => {
+          const start = add(add(at, slab.plane[0], i), slab.plane[1], j);
+          const move = moves?.[atom] ?? [0, 0, 0];
+          const end = add(start, move, 1);
+          balls.push({ atom, start: project(start), end: project(end), tip: project(add(end, move, magnified)) });
         });
       }
     }
+    // The frame is that of the start, so that it stays still from one state to the next.
     const span = (key) =>
-      balls.reduce(([low, high], ball) => [Math.min(low, ball[key]), Math.max(high, ball[key])], [Infinity, -Infinity]);
+      balls.reduce(([low, high], { start }) => [Math.min(low, start[key]), Math.max(high, start[key])], [Infinity, -Infinity]);
     const [[left, right], [bottom, top]] = [span("x"), span("y")];
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
@@ -70,39 +50,64 @@ let openRow;
     pen.translate(-(left + right) / 2, -(bottom + top) / 2);
     pen.lineWidth = devicePixelRatio / scale;
     pen.strokeStyle = getComputedStyle(canvas).color;
-    const circle = ({ x, y }, symbol, dashes) => {
+    for (const { atom, end } of balls.sort((p, q) => q.end.depth - p.end.depth)) {
+      const radius = (slab.moves.length ? 0.45 : 0.6) * slab.elements[slab.kinds[atom]][1];
       pen.beginPath();
-      pen.setLineDash(dashes);
-      pen.arc(x, y, 0.6 * slab.radii[symbol], 0, 2 * Math.PI);
-    };
-    for (const ball of balls.sort((p, q) => q.depth - p.depth)) {
-      circle(ball.end, ball.symbol, []);
-      pen.fillStyle = slab.colours.get(ball.symbol);
+      pen.arc(end.x, end.y, radius, 0, 2 * Math.PI);
+      pen.fillStyle = colourOf(slab.kinds[atom]);
       pen.fill();
+      for (const slope of slab.fixed.includes(atom) ? [0.7, -0.7] : []) {
+        pen.moveTo(end.x - 0.7 * radius, end.y - slope * radius);
+        pen.lineTo(end.x + 0.7 * radius, end.y + slope * radius);
+      }
       pen.stroke();
-      circle(ball, ball.symbol, [0.1, 0.1]);
-      if (moves) pen.stroke();
     }
+    pen.lineWidth *= 2;
+    balls.forEach(({ end, tip }) => arrow(pen, end, tip));
+    part("moves").textContent = moves ? describe(moves) : "";
+  }
+
+  function arrow(pen, from, to) {
+    const [length, angle] = [Math.hypot(to.x - from.x, to.y - from.y), Math.atan2(to.y - from.y, to.x - from.x)];
+    if (length < 0.05) return;
+    const head = Math.min(0.3, length / 2);
+    pen.beginPath();
+    pen.moveTo(from.x, from.y);
+    pen.lineTo(to.x, to.y);
+    for (const side of [-0.5, 0.5]) {
+      pen.moveTo(to.x, to.y);
+      pen.lineTo(to.x - head * Math.cos(angle + side), to.y - head * Math.sin(angle + side));
+    }
+    pen.stroke();
+  }
+
+  function describe(moves) {
+    const rms = Math.sqrt(moves.flat().reduce((sum, x) => sum + x * x, 0) / moves.length);
+    const heights = slab.positions.map((at) => at[2]);
+    const rise = moves[heights.indexOf(Math.max(...heights))][2];
+    return (
+      `Largest move ${longest(moves).toFixed(3)} Å, rms ${rms.toFixed(3)} Å. The top atom moved ` +
+      `${Math.abs(rise).toFixed(3)} Å ${rise > 0 ? "out" : "in"}. Arrows are ${magnified} times the moves.`
+    );
   }
 
   function show(entry) {
-    slab = upright(entry);
-    // Not the usual colours of the elements, in which most metals are the same grey.
-    const palette = ["#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7", "#0072b2", "#d55e00", "#ffffff"];
-    const symbols = Object.keys(slab.radii);
-    slab.colours = new Map(symbols.map((symbol, i) => [symbol, palette[i % palette.length]]));
+    const atoms = entry.atoms.map((atom) => parts[atom]);
+    slab = { ...entry, kinds: atoms.map(([kind]) => kind), positions: atoms.map(([, ...at]) => at) };
     part("key").replaceChildren();
-    for (const [symbol, colour] of slab.colours) {
-      const swatch = document.createElement("i");
-      swatch.style.background = colour;
+    slab.elements.forEach(([symbol], kind) => {
+      const swatch = make("i");
+      swatch.style.background = colourOf(kind);
       part("key").append(swatch, symbol);
-    }
-    const states = ["before relaxing", ...entry.moves.map(([who]) => `after ${who}; dashed is before`)];
+    });
+    if (slab.fixed.length) part("key").append(" · crossed atoms are fixed");
+    const states = ["before relaxing", ...slab.moves.map(([who]) => `relaxed by ${who}`)];
     part("state").replaceChildren(...states.map((state) => make("option", state)));
-    part("state").selectedIndex = Math.min(entry.moves.length, 2);
-    part("state").hidden = !entry.moves.length;
-    saveAs(part("save"), `${entry.id.replace(/[^\w.-]+/g, "_")}.extxyz`, entry.extxyz, "chemical/x-xyz");
-    repeats.value = Math.round(12 / Math.sqrt(Math.abs(slab.a[0] * slab.b[1])));
+    part("state").selectedIndex = Math.min(slab.moves.length, 2);
+    part("state").hidden = !slab.moves.length;
+    const text = slab.file.map((line) => `${parts[line]}\n`).join("");
+    saveAs(part("save"), `${slab.id.replace(/[^\w.-]+/g, "_")}.extxyz`, text, "chemical/x-xyz");
+    repeats.value = Math.round(12 / Math.sqrt(Math.abs(slab.plane[0][0] * slab.plane[1][1])));
     [turn, tilt] = [0, 0];
   }
 
