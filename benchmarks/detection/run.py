@@ -12,11 +12,13 @@ import os
 import subprocess
 import sys
 import warnings
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
 import faults
+import fine_tunes
 import small_mace
 import subjects
 from ase.data import chemical_symbols
@@ -101,6 +103,24 @@ def noise(folder, options):
         print(f"{name}, noise of {size}%: MAPE {verdict.changes['mape']:+.2f}, {outcome(verdict)}")
 
 
+def fine_tuned(folder, options):
+    """Against the model that they began from, and the seeds of one recipe against one another."""
+    results = {
+        recipe: kept(folder, f"chgnet {recipe}", lambda r=recipe: evaluate(fine_tunes.train(r)))
+        for recipe in fine_tunes.SOUND + fine_tunes.BROKEN
+    }
+    for recipe, result in results.items():
+        verdict = compare(result, "chgnet")
+        wanted = "sound" if recipe in fine_tunes.SOUND else "broken"
+        print(f"{recipe} ({wanted}), MAPE {result.metrics['mape']:.1f}: {outcome(verdict)}")
+        print(*(f"    {line}\n" for line in verdict.lines[:2]), sep="", end="")
+    seeds = [results[recipe] for recipe in fine_tunes.SEEDS]
+    pairs = [outcome(compare(*pair)) for pair in itertools.permutations(seeds, 2)]
+    print(f"one seed against one: {Counter(pairs)}")
+    timid = [outcome(compare(results[fine_tunes.TOO_TIMID], seed)) for seed in seeds]
+    print(f"a worse recipe against each seed: {Counter(timid)}")
+
+
 def same_weights(folder, options):
     """Real pytest runs, against baselines made on one thread with no workers."""
     (seed, *_), _ = small_mace.train("held-out", folder / "mace", options.python)
@@ -163,7 +183,10 @@ def real_pairs(folder, options):
             print(f"{old} to {new}: {outcome(verdict)}", *verdict.problems, sep="\n  ")
 
 
-SECTIONS = {f.__name__: f for f in (wiped, other_faults, noise, same_weights, seeds, real_pairs)}
+SECTIONS = {
+    section.__name__: section
+    for section in (wiped, other_faults, noise, fine_tuned, same_weights, seeds, real_pairs)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

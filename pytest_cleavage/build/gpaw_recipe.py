@@ -18,7 +18,7 @@ from pytest_cleavage.core.errors import CleavageError
 
 #: GPAW's own PAW sets for these leave a crystal at its all-electron volume under a pressure of
 #: over 1 GPa. They are made anew, with this many electrons in the valence.
-SEMICORE = {"Be": 4, "Cu": 19, "Au": 19}
+SEMICORE = {"Be": 4, "Cu": 19, "Rh": 17, "Au": 19}
 _MADE_HERE = "semicore"
 SETTINGS: dict[str, Any] = {
     "mode": {"name": "pw", "ecut": 450},

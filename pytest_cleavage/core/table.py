@@ -21,7 +21,8 @@ class Table:
     """Rows sorted by group and id.
 
     The columns are `id`, `group`, `reference` (NaN if there is none), `elements` (symbols with
-    spaces between), `cost` (atoms as stored) and the suite's labels.
+    spaces between), `cost` (atoms as stored), `structures` (a hash of all that the row's value
+    is computed from; results before 0.3 lack it) and the suite's labels.
     """
 
     name: str
@@ -31,9 +32,17 @@ class Table:
     notes: Sequence[str] = ()
     #: A hash of the weights with which energies make a row. Files of format 1 may have none.
     terms_digest: str | None = None
+    #: As the set gives it, if it does.
+    version: str | None = None
 
     def is_same_data(self, digest: str, terms_digest: str | None) -> bool:
         return digest == self.digest and len({terms_digest, self.terms_digest} - {None}) < 2
+
+    @property
+    def structure_hashes(self) -> dict[str, str]:
+        """By id."""
+        hashes = self["structures"].tolist() if "structures" in self.columns else []
+        return dict(zip(self.ids, hashes, strict=False))
 
     @property
     def labelled_by(self) -> str:

@@ -18,7 +18,8 @@ def convert(name: str, contents: Contents) -> tuple[Table, dict[str, np.ndarray]
     rows = sorted(contents.rows, key=lambda row: (row.group, row.id))
     columns, arrays = _columns(rows), _structures(rows) | _vectors(rows)
     digests = _digest(columns, arrays), _terms_digest(arrays["term_weight"])
-    return Table(name, digests[0], columns, contents.notes, digests[1]), arrays
+    columns["structures"] = np.array([_row_hash(row) for row in rows])
+    return Table(name, digests[0], columns, contents.notes, digests[1], contents.version), arrays
 
 
 def _columns(rows: Sequence[Row]) -> dict[str, np.ndarray]:
@@ -72,7 +73,11 @@ def _digest(columns: dict[str, np.ndarray], arrays: dict[str, np.ndarray]) -> st
     """A hash of what is computed and compared, not of how the file spelled or ordered it."""
     digest = hashlib.sha256("\n".join(columns["id"].tolist()).encode())
     exact = ("stored_numbers", "stored_starts", "term_structure")
-    rounded = (columns["reference"], arrays["stored_positions"], arrays["stored_cells"])
+    rounded = (
+        np.nan_to_num(columns["reference"]),
+        arrays["stored_positions"],
+        arrays["stored_cells"],
+    )
     for name in exact:
         digest.update(arrays[name].astype("<i8").tobytes())
     for array in (*rounded, arrays["relaxed"], columns.get("reference_gain", np.empty(0))):
@@ -88,6 +93,18 @@ def _terms_digest(weights: np.ndarray) -> str:
     return hashlib.sha256(_rounded(np.sign(weights), 1) + _rounded(sizes, 1e4)).hexdigest()
 
 
+def _row_hash(row: Row) -> str:
+    """Of all that a model's value for the row depends on, and so not of its references."""
+    digest = hashlib.sha256()
+    for structure, weight, _ in row.terms:
+        digest.update(structure.numbers.astype("u1").tobytes() + f"{weight:.4g}".encode())
+        digest.update(_rounded(np.concatenate([structure.positions, structure.cell]), 1e5))
+    if row.relaxed is not None:  # A baseline holds the distance from these positions.
+        fixed = row.terms[0].structure.fixed
+        digest.update(_rounded(row.relaxed, 1e5) + (b"" if fixed is None else fixed.tobytes()))
+    return digest.hexdigest()[:10]
+
+
 def _rounded(array: np.ndarray, scale: float) -> bytes:
     # The odd offset keeps decimal values off the boundaries, where the last bit would tell.
-    return np.floor(np.nan_to_num(array) * scale + 0.49951171875).astype("<i8").tobytes()
+    return np.floor(array * scale + 0.49951171875).astype("<i8").tobytes()

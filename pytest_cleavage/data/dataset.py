@@ -43,6 +43,7 @@ class Row:
 class Contents:
     rows: Sequence[Row]
     notes: Sequence[str] = ()  # shown with every run on the set
+    version: str | None = None
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ FIELDS = {
     "slab": ("structure_slab", "slab"),
     "bulk": ("structure_bulk", "bulk"),
     "labelled_by": ("labelled_by",),
+    "version": ("set_version",),
     "slab_energy": (*_ENERGIES, "slab_energy", "energy_slab"),
     "bulk_energy": (*(f"bulk_{name}" for name in _ENERGIES), "energy_bulk"),
     "checked": ("checked",),

@@ -30,6 +30,7 @@ def read_slabs(
     symmetric: dict[str, bool] = {}
     seen: dict[object, object] = {}
     labellers: set[str] = set()
+    versions: set[str] = set()
     dropped: list[str] = []
     problems = _Problems(path, keep_odd=published)
     tasks = ((record, unit, drop_hubbard, relaxed) for record in records.records(path))
@@ -49,6 +50,7 @@ def read_slabs(
             problems.add(f"{slab.where}: {error}")
             continue
         labellers.add(found.labelled_by)
+        versions.add(found.version)
         symmetric[slab.id] = found.symmetric
         if found.doubt:
             problems.doubt(slab, found.doubt)
@@ -72,13 +74,15 @@ def read_slabs(
     if drop_hubbard and not published:
         which = f", of {some(sorted(set(dropped)), 50)}" if dropped else ""
         notes.append(f"the Hubbard-U filter dropped {len(dropped):,} slabs{which}")
-    return Contents(_rows(list(slabs.values()), symmetric), notes + problems.notes())
+    version = ", ".join(sorted(versions - {""})) or None
+    return Contents(_rows(list(slabs.values()), symmetric), notes + problems.notes(), version)
 
 
 class _Examined(NamedTuple):
     slab: Slab
     dropped: bool = False
     labelled_by: str = ""
+    version: str = ""
     doubt: str | None = None
     symmetric: bool = False
 
@@ -95,7 +99,8 @@ def _examine(
         return _Examined(slab, dropped=True)
     doubt = doubts.of_structures(slab)
     symmetric = symmetry.is_symmetric(slab.slab, slab.surface.axis)
-    return _Examined(slab, False, str(record.fields.get("labelled_by") or ""), doubt, symmetric)
+    labelled_by, version = (str(record.fields.get(key) or "") for key in ("labelled_by", "version"))
+    return _Examined(slab, False, labelled_by, version, doubt, symmetric)
 
 
 class _Problems:

@@ -79,6 +79,7 @@ def _write(folder: Path, table: Table, arrays: Mapping[str, np.ndarray]) -> None
         "name": table.name,
         "digest": table.digest,
         "terms_digest": table.terms_digest,
+        "version": table.version,
         "notes": table.notes,
         "columns": list(table.columns),
         "arrays": list(arrays),

@@ -5,7 +5,7 @@ The fast path skips part of the makers' code, and in a model's repository that c
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.dataset import Dataset
+from pytest_cleavage.data.rattled import Rattled
 from pytest_cleavage.engine import audit_subset, probes
 from pytest_cleavage.engine.batching import Answer
 
@@ -26,7 +27,7 @@ _SAME_FORCE = 5e-4
 class Audited:
     """What the calculator gave for one structure."""
 
-    #: The id of its row, or None for a structure that has no reference.
+    #: The id of its row, or None for a rattled crystal.
     row: str | None
     elements: list[str]
     energy_per_atom: float | None = None  # eV
@@ -62,16 +63,24 @@ class Item(NamedTuple):
     #: Its row and its place among the stored structures, if it is of the data set.
     chosen: audit_subset.Chosen | None
     is_bulk: bool
+    reference_forces: np.ndarray | None = None
 
 
 def items(
-    dataset: Dataset, unreferenced: Mapping[str, Structure], known: frozenset[str] | None
+    dataset: Dataset,
+    rattled: Mapping[str, Rattled],
+    known: frozenset[str] | None,
+    also: Collection[str] = (),
 ) -> list[Item]:
+    """`also` names more of the set's structures, such as those that a baseline audited."""
     found = [_item(dataset, chosen) for chosen in audit_subset.choose(dataset, known)]
-    for name, structure in unreferenced.items():
-        if known is None or structure.elements <= known:
-            found.append(Item(name, structure, None, True))
-    return found
+    wanted = set(also).difference((item.name for item in found), rattled)
+    ids = [*wanted, *(name.rpartition(" (")[0] for name in wanted)]
+    for row in np.flatnonzero(np.isin(dataset.table["id"], ids)).tolist() if ids else ():
+        own = (_item(dataset, audit_subset.Chosen(row, place)) for place, _ in dataset.terms(row))
+        found += [item for item in own if item.name in wanted]
+    found += [Item(name, each.structure, None, True, each.forces) for name, each in rattled.items()]
+    return [item for item in found if known is None or item.structure.elements <= known]
 
 
 def changed_items(
@@ -87,7 +96,8 @@ def _item(dataset: Dataset, chosen: audit_subset.Chosen) -> Item:
     name, is_bulk = str(dataset.table["id"][chosen.row]), bool(dataset.is_bulk[chosen.place])
     if term := [index for index, _ in dataset.terms(chosen.row)].index(chosen.place):
         name += " (bulk)" if is_bulk else f" (term {term + 1})"
-    return Item(name, dataset.stored[chosen.place], chosen, is_bulk)
+    forces = None if term else dataset.reference_forces(chosen.row)
+    return Item(name, dataset.stored[chosen.place], chosen, is_bulk, forces)
 
 
 def record(item: Item, answer: Answer, row: str | None) -> Audited:

@@ -1,7 +1,7 @@
 """A loaded model on a data set: probe and audit it, choose the path, and turn rows into values."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from pytest_cleavage.core.geometry import rms_distance
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.dataset import Dataset
+from pytest_cleavage.data.rattled import Rattled
 from pytest_cleavage.engine import audit, gradients, probes, shortcuts
 from pytest_cleavage.engine.batching import Answer, Batcher
 from pytest_cleavage.engine.evaluated import Evaluated, Relaxation
@@ -35,9 +36,9 @@ class _Term(NamedTuple):
 
 
 class Engine:
-    """`unreferenced` are structures from outside the data set, which only the audit computes.
+    """`task` is what is asked for each row's own structure.
 
-    `task` is what is asked for each row's own structure.
+    `rattled` and `also_audited` are for `audit.items`.
     """
 
     def __init__(
@@ -45,8 +46,9 @@ class Engine:
         backend: Backend,
         dataset: Dataset,
         plain: bool = False,
-        unreferenced: Mapping[str, Structure] | None = None,
+        rattled: Mapping[str, Rattled] | None = None,
         task: Task = ENERGIES,
+        also_audited: Collection[str] = (),
     ) -> None:
         self._dataset, self._task = dataset, task
         self._batcher = Batcher(backend)
@@ -57,14 +59,12 @@ class Engine:
         #: Why each of the model's other shortcuts is not taken.
         self.lost: dict[str, str] = {}
         self.probed = self._probe()
-        items = audit.items(dataset, unreferenced or {}, self._elements)
+        items = audit.items(dataset, rattled or {}, self._elements, also_audited)
         self.audit = self._audit(items)
-        #: DFT's forces on the audited structures that have them.
         self.reference_forces: dict[str, list[list[float]]] = {
             item.name: forces.tolist()
             for item in items
-            if item.chosen and item.chosen.place == dataset.own_structure[item.chosen.row]
-            if (forces := dataset.reference_forces(item.chosen.row)) is not None
+            if (forces := item.reference_forces) is not None
         }
 
     def evaluate(self, rows: Iterable[int]) -> Evaluated:

@@ -64,7 +64,14 @@ def _mismatch(
     rounding: float,
 ) -> float:
     """`terms` add up to the derivative that the model states."""
-    ahead, behind = (answer.energy for answer in calculate(ENERGIES, [at(step), at(-step)]))
-    measured = (ahead - behind) / (2 * step)
-    excess = np.maximum(abs(measured - terms.sum()) - rounding * abs(ahead) / (2 * step), 0)
-    return float(excess / max(abs(measured), abs(terms.sum()), abs(terms).sum() / 2, 1e-6))
+    found = math.nan
+    # A rough model needs a shorter step. A wrong derivative is as wrong with that.
+    for length in (step, step / 5):
+        ahead, behind = (each.energy for each in calculate(ENERGIES, [at(length), at(-length)]))
+        measured, noise = (ahead - behind) / (2 * length), rounding * abs(ahead) / (2 * length)
+        size = max(abs(measured), abs(terms.sum()), abs(terms).sum() / 2, 1e-6)
+        if length == step or noise < size * TOLERANCE / 4:
+            found = np.fmin(found, np.maximum(abs(measured - terms.sum()) - noise, 0) / size)
+        if not found > TOLERANCE / 4:
+            break
+    return float(found)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,6 +33,7 @@ class Baseline:
     model: str
     digest: str
     terms_digest: str | None = None
+    version: str | None = None
     #: Where a user's own data was, from the rootdir.
     source: str | None = None
     sample: int | None
@@ -41,6 +43,8 @@ class Baseline:
     lacking: list[str]  # elements
     metrics: dict[str, float | None]
     predictions: dict[str, float]
+    #: The hash of every row that was run. Baselines before 0.3 have none.
+    structures: dict[str, str] = field(default_factory=dict)
     bulk_energies: dict[str, float] = field(default_factory=dict)
     relaxations: dict[str, Relaxation] = field(default_factory=dict)
     audit: Audit | None = None
@@ -57,6 +61,7 @@ class Baseline:
             model=run.baseline_name,
             digest=table.digest,
             terms_digest=table.terms_digest,
+            version=table.version,
             source=source,
             sample=run.sample,
             provenance=measured.provenance or Provenance(),
@@ -65,6 +70,7 @@ class Baseline:
             lacking=run.lacked_elements,
             metrics=run.metrics,
             predictions=dict(zip(table.ids, values.tolist(), strict=True)),
+            structures=run.table.structure_hashes,
             bulk_energies=dict(sorted(measured.bulk_energies.items())),
             relaxations={
                 row: replace(measured.relaxations[row], positions=[])
@@ -87,7 +93,9 @@ class Baseline:
     def from_document(cls, path: Path, document: Any) -> Baseline:
         with documents.checking(path, "baseline"):
             documents.check_format(path, document, FORMAT)
-            baseline = msgspec.convert(document, cls)
+            # Names are read as composed letters, which they were not before 0.3.
+            composed = unicodedata.normalize("NFC", json.dumps(document, ensure_ascii=False))
+            baseline = msgspec.convert(json.loads(composed), cls)
         if document.pop("checksum", None) != _checksum(document):
             raise documents.Damaged(
                 f"{path} was edited after it was written: its checksum does not match. "

@@ -76,6 +76,6 @@ class Comparison:
     def force_errors(self) -> list[list[force_error.Errors]]:
         """The run's and then each seed's, on the audited structures that all of them have."""
         audits = [self.run.measured.audit, *(seed.audit for seed in self.seeds)]
-        found = [force_error.by_structure(a, self.run.measured.reference_forces) for a in audits]
+        found = [force_error.by_structure(a, self.run.measured.scored_forces) for a in audits]
         shared = [name for name in found[0] if all(name in each for each in found)]
         return [[each[name] for name in shared] for each in found]

@@ -1,12 +1,13 @@
 """The gate: from a run to its verdict."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.finding import Finding, failure, note
-from pytest_cleavage.gate import results
+from pytest_cleavage.gate import results, set_change
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.baseline_store import BaselineStore
 from pytest_cleavage.gate.checks import coverage, drift, invariants, metrics, soundness
@@ -69,11 +70,11 @@ class Gate:
 
     def compare(self, run: Run, baseline: Baseline, verdict: Verdict) -> Comparison:
         """Add all that comes of holding the run against the baseline."""
-        if not run.table.is_same_data(baseline.digest, baseline.terms_digest):
-            raise CleavageError(_other_data(run, baseline))
+        set_change.check_comparable(run, baseline)
         comparison = Comparison.of(run, baseline, self.tolerances(run))
         found, seeds = verdict.findings, comparison.seeds
-        found += coverage.lost_elements(run, baseline.lacking)
+        found += set_change.notes(run, baseline)
+        found += coverage.lost_elements(run, baseline)
         found += coverage.lost_unreferenced(run, seeds[0])
         found += invariants.check(run, seeds)
         found += coverage.unshared_rows(comparison)
@@ -109,17 +110,30 @@ class Gate:
             verdict.findings.append(coverage.nothing_scored(run))
         verdict.findings += coverage.summary(run, comparison)
 
+    def audited_before(self, run: Run) -> list[str]:
+        """What the run's baseline audited. A set that has grown might choose other structures."""
+        with suppress(CleavageError):  # The verdict will say what is wrong.
+            found = self._stored_baseline(run)
+            return list(found[1].audit.structures) if found and found[1].audit else []
+        return []
+
+    def _stored_baseline(self, run: Run) -> tuple[Path, Baseline] | None:
+        if self.rules.against_file:
+            path = self.rootdir / self.rules.against_file
+            return path, results.baseline_in(path, run)
+        model = self.rules.against_model or run.baseline_name
+        store = self.store(run.built_in or bool(self.rules.against_model))
+        found = store.find(run.suite_name, run.table.name, model)
+        return (found, Baseline.read(found)) if found else None
+
     def _find_baseline(self, run: Run, verdict: Verdict) -> Baseline | None:
         """None if there are only published figures, with which the run is then compared."""
         model = self.rules.against_model or run.baseline_name
         store = self.store(run.built_in or bool(self.rules.against_model))
         key = run.suite_name, run.table.name, model
-        if self.rules.against_file:
-            verdict.baseline = store.show(self.rootdir / self.rules.against_file)
-            return results.baseline_in(self.rootdir / self.rules.against_file, run)
-        if path := store.find(*key):
-            verdict.baseline = store.show(path)
-            return Baseline.read(path)
+        if stored := self._stored_baseline(run):
+            verdict.baseline = store.show(stored[0])
+            return stored[1]
         published = run.suite.published(run.source)
         if not (published and model in published.rows and store.reads_shipped):
             message = f"there is no baseline {store.show(store.own_path(*key))}"
@@ -130,7 +144,7 @@ class Gate:
             raise CleavageError(message)
         row = published.rows[model]
         verdict.baseline = f"{store.show(published.path)} ({published.title}, {row['name']})"
-        verdict.findings += coverage.lost_elements(run, [])
+        verdict.findings += coverage.lost_elements(run, None)
         verdict.findings += metrics.against_published(
             run, published, row, self.tolerances(run), verdict
         )
@@ -146,17 +160,6 @@ class Gate:
             if key not in applied and len(run.scored[0]):
                 why = "this run and its baseline give it nothing to compare"
                 yield failure(key, f"{key} has a tolerance, but {why}")
-
-
-def _other_data(run: Run, baseline: Baseline) -> str:
-    if (baseline.suite, baseline.data) != (run.suite_name, run.table.name):
-        ours = f"{run.suite_name} on {run.table.name}"
-        return f"the baseline is of {baseline.suite} on {baseline.data}, and this run of {ours}"
-    change = f"digest {baseline.digest[:12]} → {run.table.digest[:12]}"
-    if baseline.digest == run.table.digest:
-        change = "its structures now make the values with other weights"
-    advice = "if that is meant, run with --cleavage-update"
-    return f"the data changed since the baseline was made ({change}); {advice}"
 
 
 def _about_new_weights(

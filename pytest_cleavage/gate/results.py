@@ -80,11 +80,9 @@ def baseline_in(path: Path, run: Run) -> Baseline:
     stored = read_either(path)
     if isinstance(stored, Baseline):
         return stored
-    saved = [
-        other
-        for other, _ in stored.runs
-        if (other.suite_name, other.table.digest) == (run.suite_name, run.table.digest)
-    ]
+    runs = [other for other, _ in stored.runs if other.suite is run.suite]
+    saved = [other for other in runs if other.table.digest == run.table.digest]
+    saved = saved or [other for other in runs if other.table.name == run.table.name]
     matches = [other for other in saved if other.model == run.model] or saved
     if len(matches) != 1:
         found = f"several, none of {run.model}" if matches else "none on the same data"
@@ -165,6 +163,7 @@ def _save_table(table: Table) -> SavedTable:
         name=table.name,
         digest=table.digest,
         terms_digest=table.terms_digest,
+        version=table.version,
         columns=columns,
         notes=list(table.notes),
     )
@@ -175,4 +174,4 @@ def _open_table(saved: SavedTable) -> Table:
         name: np.array(values, dtype=float if name == "reference" else None)
         for name, values in saved.columns.items()
     }
-    return Table(saved.name, saved.digest, columns, saved.notes, saved.terms_digest)
+    return Table(saved.name, saved.digest, columns, saved.notes, saved.terms_digest, saved.version)

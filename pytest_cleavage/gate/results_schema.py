@@ -24,6 +24,7 @@ class SavedTable(Struct, kw_only=True):
     name: Name
     digest: str
     terms_digest: str | None = None
+    version: str | None = None
     columns: dict[str, list[str | bool | int | float | None]]
     notes: list[str]
 
@@ -78,6 +79,7 @@ class SavedRun(Struct, kw_only=True):
     probe_energies: list[float | None]
     audit: Audit | None = None
     reference_forces: dict[str, list[list[float]]] = {}
+    model_labelled: list[str] = []
     path: Literal["fast", "plain", ""]
     shortcuts: list[str] = []
     lost_shortcuts: list[str] = []

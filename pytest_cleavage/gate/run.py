@@ -38,6 +38,8 @@ class Measured(Evaluated):
     #: None in results of the first release.
     audit: Audit | None = None
     reference_forces: dict[str, list[list[float]]] = field(default_factory=dict)
+    #: The structures whose reference forces are a model's.
+    model_labelled: list[str] = field(default_factory=list)
     path: Literal["fast", "plain", ""] = ""
     #: Those that were taken, and those that a probe or the audit took away, and why.
     shortcuts: list[str] = field(default_factory=list)
@@ -49,6 +51,11 @@ class Measured(Evaluated):
     threads: list[int] = field(default_factory=list)
     #: Why the model gave nothing, or why its pieces do not belong together.
     error: str | None = None
+
+    @property
+    def scored_forces(self) -> dict[str, list[list[float]]]:
+        """The reference forces that the metrics take."""
+        return {n: f for n, f in self.reference_forces.items() if n not in self.model_labelled}
 
     def incompatibilities(self, other: Measured) -> list[str]:
         """What shows that a piece from another run came from another model or other code."""
@@ -71,6 +78,7 @@ class Measured(Evaluated):
             self.provenance, self.code_digest = piece.provenance, piece.code_digest
             self.elements, self.probe_energies = piece.elements, piece.probe_energies
             self.audit, self.reference_forces = piece.audit, piece.reference_forces
+            self.model_labelled = piece.model_labelled
         elif differences := self.provenance.differences(piece.provenance):
             self.error = f"The workers loaded different models: {', '.join(differences)}."
         elif self.provenance.weights != piece.provenance.weights:  # Both hashes were inferred.
@@ -144,7 +152,7 @@ class Run:
     @property
     def metric_types(self) -> Mapping[str, Metric]:
         """The suite's, and the force error where the data has forces."""
-        forces = {force_error.NAME: force_error.METRIC} if self.measured.reference_forces else {}
+        forces = {force_error.NAME: force_error.METRIC} if self.measured.scored_forces else {}
         return {**self.suite.metrics, **forces}
 
     @functools.cached_property
@@ -153,7 +161,7 @@ class Run:
         if not len(table):
             return {}
         found = self.suite.score(table, values)
-        if references := self.measured.reference_forces:
+        if references := self.measured.scored_forces:
             errors = force_error.by_structure(self.measured.audit, references)
             found[force_error.NAME] = force_error.mean(errors.values())
         return rounded(found)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.core.finding import Finding, failure, note
 from pytest_cleavage.engine import probes
-from pytest_cleavage.gate import documents, seed_checks
+from pytest_cleavage.gate import documents, seed_checks, set_change
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.baseline_store import BaselineStore
 from pytest_cleavage.gate.checks import coverage, invariants
@@ -89,11 +89,14 @@ def _replace(gate: Gate, run: Run, old: Baseline, seeds: int, verdict: Verdict) 
     if seeds < len(old.seeds):
         message = f"this replaces a baseline of {len(old.seeds)} seeds with one of {seeds}"
         verdict.findings.append(note("seeds", message))
-    if not run.table.is_same_data(old.digest, old.terms_digest):
+    try:
+        set_change.check_comparable(run, old)
+    except CleavageError:
         verdict.baseline_metrics = old.metrics
         verdict.findings.append(note("baseline", "the old baseline was made on other data"))
-    elif run.measured.provenance:
-        verdict.findings += coverage.lost_elements(run, old.lacking)
+        return
+    if run.measured.provenance:
+        verdict.findings += coverage.lost_elements(run, old)
         verdict.findings += coverage.lost_unreferenced(run, old)
         verdict.findings += invariants.lost_derivatives(run, old)
         trial = Verdict()

@@ -79,13 +79,13 @@ class LoadedModel:
     def engine(self, selection: Selection) -> Engine:
         """The first call for a selection probes and audits the model."""
         if selection.key not in self._engines:
-            unreferenced = selection.suite.unreferenced(selection.source)
             engine = Engine(
                 self.backend,
                 selection.dataset,
                 self._plan.plain,
-                unreferenced,
+                selection.suite.rattled(selection.source),
                 selection.suite.task,
+                selection.also_audited,
             )
             self._engines[selection.key] = engine
         return self._engines[selection.key]
@@ -105,6 +105,7 @@ class LoadedModel:
 
     def _state(self, selection: Selection) -> Measured:
         engine, info = self.engine(selection), self.backend.info
+        rattled = selection.suite.rattled(selection.source)
         return Measured(
             provenance=info.provenance,
             code_digest=info.code_digest,
@@ -113,6 +114,7 @@ class LoadedModel:
             probe_energies=engine.probed.energies,
             audit=engine.audit,
             reference_forces=engine.reference_forces,
+            model_labelled=[name for name, each in rattled.items() if each.is_model_labelled],
             path="fast" if engine.shortcuts else "plain",
             shortcuts=sorted(engine.shortcuts),
             lost_shortcuts=sorted(engine.lost),

@@ -33,6 +33,8 @@ class Selection:
     sample: int | None
     part: list[int] | None
     rows_per_shard: int = shards.ROWS_PER_SHARD
+    #: The names of the structures that the models' baselines audited.
+    also_audited: list[str] = field(default_factory=list)
 
     @property
     def suite(self) -> Suite:

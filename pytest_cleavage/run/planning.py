@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate.judge import Gate
@@ -9,7 +10,8 @@ from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.run.choose_data import choose_data
 from pytest_cleavage.run.choose_models import choose_models
 from pytest_cleavage.run.choose_rules import add_bounds, choose_baseline
-from pytest_cleavage.run.plan import Plan
+from pytest_cleavage.run.gathering import empty_run
+from pytest_cleavage.run.plan import Plan, Selection
 from pytest_cleavage.run.settings import Settings
 
 
@@ -20,6 +22,9 @@ def make_plan(settings: Settings, models: Sequence[ModelSpec] = ()) -> Plan:
         raise CleavageError("--cleavage-timeout must be a number of seconds above 0.")
     rules = choose_baseline(settings)
     selections = choose_data(settings, models, Gate(rules, settings.rootdir))
+    if not settings.update:
+        gate = Gate(rules, settings.rootdir)
+        selections = [_with_audited(each, models, gate) for each in selections]
     rules, notes = add_bounds(rules, settings, selections)
     return Plan(
         models=list(models),
@@ -32,3 +37,9 @@ def make_plan(settings: Settings, models: Sequence[ModelSpec] = ()) -> Plan:
         search_path=list(dict.fromkeys(map(str, settings.search_path))),
         notes=notes,
     )
+
+
+def _with_audited(selection: Selection, models: Sequence[ModelSpec], gate: Gate) -> Selection:
+    runs = [empty_run(model, selection) for model in {m.name: m for m in models}.values()]
+    names = {name for run in runs for name in gate.audited_before(run)}
+    return replace(selection, also_audited=sorted(names))

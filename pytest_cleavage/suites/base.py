@@ -10,9 +10,9 @@ import numpy as np
 
 from pytest_cleavage.core.extxyz import format_frame
 from pytest_cleavage.core.finding import Finding
-from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data.dataset import Dataset, Source
+from pytest_cleavage.data.rattled import Rattled
 from pytest_cleavage.models.task import ENERGIES, Task
 from pytest_cleavage.suites import blame, movers
 from pytest_cleavage.suites.blame import Blame, Harm
@@ -101,8 +101,8 @@ class Suite:
     def open(self, source: Source) -> Dataset:
         raise NotImplementedError
 
-    def unreferenced(self, source: Source) -> Mapping[str, Structure]:
-        """Structures, by name, for elements that the set lacks. They enter no metric."""
+    def rattled(self, source: Source) -> Mapping[str, Rattled]:
+        """More structures to audit, by name, for elements on which the set has no forces."""
         return {}
 
     def wider_data(self, source: Source) -> str | None:

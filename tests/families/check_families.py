@@ -290,3 +290,40 @@ def test_cuequivariance_gives_the_calculators_energies(python_for, saved, name, 
         """
     )
     assert max(check("quick:make", python=python).values()) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("name", "fetcher", "gives"),
+    [
+        ("pet-omat-s", "upet._models._resolve_and_download_checkpoint", "(0, 0, path)"),
+        ("allegro-oam-l", "pytest_cleavage.models.families.nequip._fetch", "path"),
+    ],
+)
+def test_weights_that_were_fetched_once_need_no_server(saved, name, fetcher, gives, tmp_path):
+    python, path, _ = saved(name)
+    spec = MODELS[name]
+    module, _, kind = registry.families()[spec.family].adapter.partition(":")
+    script = f"""if True:
+        from unittest import mock
+        from {module} import {kind} as Kind
+        from pytest_cleavage.models.spec import ModelSpec
+
+        path = {str(path)!r}
+        with mock.patch({fetcher!r}, side_effect=[{gives}, ConnectionError]):
+            for _ in range(2):
+                assert Kind.understands(Kind.load({spec!r}, "cpu"))
+        """
+    environment = os.environ | {"TORCH_HOME": str(tmp_path), "PYTHONPATH": str(HERE.parents[1])}
+    subprocess.run([python, "-c", script], env=environment, check=True)
+
+
+def test_a_package_of_an_older_nequip_takes_the_fast_path(python_for, gate, tmp_path):
+    if not (old := os.environ.get("OLD_NEQUIP_PYTHON")):
+        pytest.skip("OLD_NEQUIP_PYTHON does not name an environment with nequip 0.15")
+    path = tmp_path / "old.nequip.zip"
+    script = "import sys, random_nequip; random_nequip.save('nequip', sys.argv[1])"
+    subprocess.run([old, "-B", "-c", script, path], cwd=HERE, check=True)
+    python = python_for("nequip")
+    assert max(check("nequip-oam-l", path, python).values()) < 0.005
+    options = f"--cleavage-python={python}", f"--cleavage-checkpoint={path}"
+    assert "batch" in gate("--cleavage-model=nequip-oam-l", *options, *SMALL).run["shortcuts"]

@@ -2,9 +2,9 @@
 
 import json
 import shutil
+from importlib.metadata import version
 
 import training_set
-from nequip.integrations.ase import NequIPCalculator
 
 SIZES = {
     "nequip": {
@@ -34,6 +34,8 @@ def save(model, path):
         },
         {"_target_": "nequip.data.transforms.NeighborListTransform", "r_max": 4.5},
     ]
+    if version("nequip") < "0.16":
+        transforms[0] = {"_target_": transforms[0]["_target_"], "chemical_symbols": elements}
     config = {
         "run": ["train"],
         "data": {
@@ -80,4 +82,6 @@ def save(model, path):
 
 
 def calculator(checkpoint):
+    from nequip.integrations.ase import NequIPCalculator  # nequip 0.15 lacks it, and only saves.
+
     return NequIPCalculator._from_saved_model(checkpoint, chemical_species_to_atom_type_map=True)

@@ -6,8 +6,8 @@ import samples
 import toys
 from ase.data import chemical_symbols
 
-from pytest_cleavage import evaluate, suites
-from pytest_cleavage.data.dataset import Source
+from pytest_cleavage import evaluate
+from pytest_cleavage.data import rattled
 from pytest_cleavage.engine import audit, audit_subset
 
 
@@ -25,8 +25,10 @@ def test_wide_holds_core_and_every_element_up_to_plutonium(wide):
     references = dict(zip(table.ids, table["reference"], strict=True))
     assert core.values(references).tolist() == core["reference"].tolist()
     assert len(set(table["crystal_system"])) == 7
-    extra = suites.get("cleavage").unreferenced(Source("wide"))
-    assert elements(audit.items(wide, extra, None)) == set(chemical_symbols[1:95])
+    items = audit.items(wide, rattled.crystals(), None)
+    assert elements(items) == set(chemical_symbols[1:95])
+    with_forces = elements(item for item in items if item.reference_forces is not None)
+    assert elements(items) - with_forces == {"Po", "At", "Fr", "Ra"}  # No PAW set, and no model.
     for row in np.flatnonzero(wide.has_forces):
         assert abs(wide.reference_forces(row).mean(axis=0)).max() <= 0.01
 
@@ -58,3 +60,16 @@ def test_gradients(monkeypatch, bug, forces, stress):
     monkeypatch.setenv("TOY_BUG", bug)
     found = evaluate(toys.Dynamic(), data="core", sample=1)._run.measured.audit.gradients
     assert found == pytest.approx({"forces": forces, "stress": stress}, rel=0.5, abs=0.002)
+
+
+def test_model_labelled_forces_enter_no_metric():
+    run = evaluate(toys.Dynamic(), data="wide", sample=1)._run
+    measured = run.measured
+    assert {"Gd", "U", "Tc"} < set(measured.model_labelled) < set(measured.reference_forces)
+    errors = [
+        abs(np.subtract(measured.audit.structures[name].forces, forces)).ravel()
+        for name, forces in measured.reference_forces.items()
+        if name not in measured.model_labelled
+    ]
+    assert "Ar (pressed)" in measured.scored_forces
+    assert run.metrics["force_mae"] == pytest.approx(np.concatenate(errors).mean(), abs=1e-4)

@@ -1,16 +1,20 @@
-"""Baselines and results written by the first release open whole, and go on gating."""
+"""Baselines and results written by each release open whole, and go on gating."""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import toys
 
+from pytest_cleavage import compare, evaluate
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate import results
 from pytest_cleavage.gate.baseline import Baseline
 
 FOLDER = Path(__file__).parents[1] / "released/format-1"
+SECOND = FOLDER.with_name("format-2")
 
 
 def holds(new, old):
@@ -27,12 +31,15 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FOLDER, tmp_path / "project"))
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("baselines/*/*/*")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted(FOLDER.parent.glob("*/baselines/*/*/*")),
+    ids=lambda p: f"{p.parent.name}-{p.stem}",
+)
 def test_a_baseline_keeps_every_value(path, tmp_path):
     Baseline.read(path).write(tmp_path / "again.json")
     old, new = (json.loads(each.read_text()) for each in (path, tmp_path / "again.json"))
-    assert (old.pop("format"), new["format"]) == (1, 2)
-    del old["checksum"]
+    del old["checksum"], old["format"]
     assert holds(new, old)
     assert Baseline.read(tmp_path / "again.json") == Baseline.read(path)
 
@@ -42,6 +49,33 @@ def test_results_keep_every_value(name):
     old = json.loads((FOLDER / f"{name}.json").read_text())
     assert [table.pop("published") for table in old["tables"]]  # The source says that now.
     assert holds(json.loads(results.read(FOLDER / f"{name}.json").to_json()), old)
+
+
+@pytest.mark.parametrize("name", ["ranked", "failed"])
+def test_results_of_the_second_release_keep_every_value(name):
+    path = SECOND / f"{name}.json"
+    assert holds(json.loads(results.read(path).to_json()), json.loads(path.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "data"),
+    [
+        (toys.Toy, FOLDER / "baselines/cleavage/core/toys.make.json", "core"),
+        (toys.Dynamic, SECOND / "baselines/cleavage/wide/toys.dynamic.json", "wide"),
+        (
+            toys.Dynamic,
+            SECOND / "baselines/cleavage/mine/toys.dynamic.json",
+            SECOND / "mine.extxyz",
+        ),
+        (toys.Dynamic, SECOND / "baselines/relaxed/facets/toys.dynamic.json", "facets"),
+    ],
+)
+def test_they_still_gate(kind, path, data):
+    suite = path.parts[-3]
+    broken = toys.Toy(0.3) if kind is toys.Toy else toys.Dynamic(np.full(119, 0.1))
+    sound, failed = (compare(evaluate(model, suite, data), path) for model in (kind(), broken))
+    assert sound.passed, sound
+    assert {"mae", "material"} & {each.what for each in failed.failures}
 
 
 def test_the_commands_take_them(project, command):

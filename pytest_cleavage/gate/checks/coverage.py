@@ -1,6 +1,6 @@
 """Which rows and elements a verdict covers, and which the model or the baseline lacks."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from ase.data import atomic_numbers
@@ -11,6 +11,7 @@ from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.gate.run import Run
+from pytest_cleavage.gate.set_change import new_rows
 
 BUILD_ADVICE = (
     "To make a set of your own crystals, see `pytest-cleavage build --help`, and give that set "
@@ -18,9 +19,10 @@ BUILD_ADVICE = (
 )
 
 
-def lost_elements(run: Run, lacked_before: Collection[str]) -> Iterator[Finding]:
-    rows = sorted(run.measured.lacking)
-    if lost := [symbol for symbol in run.lacked_elements if symbol not in lacked_before]:
+def lost_elements(run: Run, baseline: Baseline | None) -> Iterator[Finding]:
+    rows = sorted(run.measured.lacking.keys() - (new_rows(run, baseline) if baseline else ()))
+    lacked = {symbol for row in rows for symbol in run.measured.lacking[row]}
+    if lost := sorted(lacked.difference(baseline.lacking if baseline else ())):
         message = f"the model lacks {some(lost, 10)}, which the baseline had"
         yield Finding("elements", "failed", f"{message}: no value for {some(rows)}", lost[0])
 
@@ -53,7 +55,9 @@ def unshared_rows(comparison: Comparison) -> Iterator[Finding]:
     scored, noun = run.scored[0], run.suite.noun
     if len(comparison.table) == len(scored):
         return
-    unshared = scored.take(~np.isin(scored["id"], comparison.table["id"]))
+    unshared = scored.take(
+        ~np.isin(scored["id"], [*comparison.table.ids, *new_rows(run, baseline)])
+    )
     lacked = [not set(text.split()).isdisjoint(baseline.lacking) for text in run.table["elements"]]
     excused = np.isin(unshared["group"], run.table["group"][lacked])
     if excused.any():

@@ -101,7 +101,7 @@ def against_limits(run: Run, limits: Mapping[str, float], verdict: Verdict) -> I
 
 
 def own_intervals(run: Run) -> Intervals:
-    errors = force_error.by_structure(run.measured.audit, run.measured.reference_forces)
+    errors = force_error.by_structure(run.measured.audit, run.measured.scored_forces)
     return _intervals(_draws(run.suite, *run.scored, list(errors.values())))
 
 

@@ -171,6 +171,7 @@ def _about(run: Run) -> Iterator[tuple[str, str]]:
     provenance = measured.provenance or Provenance()
     packages = provenance.packages
     facts = {
+        "data version": run.table.version,
         "data digest": run.table.digest,
         **provenance.facts(),
         "packages": ", ".join(f"{name} {version}" for name, version in packages.items()),

@@ -16,6 +16,7 @@ from pytest_cleavage.gate.run import Run
 from pytest_cleavage.run.data_of import data_of
 from pytest_cleavage.suites.blocks import Block, Figure, Json, Listing, Slab, numbers
 
+#: For each data set.
 MOST_CHARACTERS = 1_500_000
 FULL = "the report holds no more structures; `pytest-cleavage worst` writes any number of them"
 
@@ -37,30 +38,26 @@ class Embedded:
         self.parts: dict[object, int] = {}
         #: For each set of which a structure is missing, why.
         self.absent: dict[int, str] = {}
-        room = MOST_CHARACTERS
-        smallest_first = sorted(enumerate(groups), key=lambda each: len(each[1][0].run.table))
-        for done, (place, group) in enumerate(smallest_first):
-            room -= self._add(place, group, room // (len(groups) - done))
+        for place, group in enumerate(groups):
+            self._add(place, group)
 
-    def _add(self, place: int, group: Sequence[Shown], room: int) -> int:
-        """Gives the number of characters used."""
+    def _add(self, place: int, group: Sequence[Shown]) -> None:
         if isinstance(dataset := data_of(group[0].run), str):
             self.absent[place] = dataset
-            return 0
+            return
         used, runs = 0, [each.run for each in group]
         rows = {name: row for row, name in enumerate(dataset.table.ids)}
         for name in dict.fromkeys(_by_need(group)):
-            entry = _entry(dataset, rows[name], runs) | {"set": place}
+            entry: Json = {**_entry(dataset, rows[name], runs), "set": place}
             parts = [*entry["atoms"], *entry["file"]]
             new = [part for part in dict.fromkeys(parts) if part not in self.parts]
             self.parts.update(zip(new, itertools.count(len(self.parts))))
             entry |= {key: [self.parts[part] for part in entry[key]] for key in ("atoms", "file")}
             used += len(json.dumps([entry, new], separators=(",", ":")))
-            if used > room:
+            if used > MOST_CHARACTERS:
                 self.absent[place] = FULL
                 break
             self.slabs.append(entry)
-        return used
 
 
 def _by_need(group: Sequence[Shown]) -> Iterator[str]:

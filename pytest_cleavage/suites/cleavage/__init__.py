@@ -9,10 +9,10 @@ import numpy as np
 
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding
-from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.data import inputs, records
+from pytest_cleavage.data import inputs, rattled, records
 from pytest_cleavage.data.dataset import Contents, Dataset, Source
+from pytest_cleavage.data.rattled import Rattled
 from pytest_cleavage.data.store import convert_once
 from pytest_cleavage.suites.base import Published, Scored, Suite
 from pytest_cleavage.suites.blame import Blame
@@ -30,7 +30,6 @@ from pytest_cleavage.suites.cleavage import (
     periodic,
     published,
     stability,
-    unreferenced,
     wrong_unit,
 )
 from pytest_cleavage.suites.cleavage.breakdowns import breakdowns
@@ -70,8 +69,8 @@ class Cleavage(Suite):
 
         return read_slabs(path, source.unit, source.drop_hubbard)
 
-    def unreferenced(self, source: Source) -> Mapping[str, Structure]:
-        return unreferenced.structures() if source.location == "wide" else {}
+    def rattled(self, source: Source) -> Mapping[str, Rattled]:
+        return rattled.crystals() if source.location == "wide" else {}
 
     def wider_data(self, source: Source) -> str | None:
         return "wide" if source.location == "core" else None

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pytest_cleavage.core.finding import Finding
+from pytest_cleavage.data import rattled
 from pytest_cleavage.suites import blame, movers
 from pytest_cleavage.suites.blame import Blame, Harm
 from pytest_cleavage.suites.change import Change
-from pytest_cleavage.suites.cleavage import stability, unreferenced
+from pytest_cleavage.suites.cleavage import stability
 from pytest_cleavage.suites.cleavage.accuracy import UNIT, ape
 from pytest_cleavage.suites.cleavage.materials import by_material
 
@@ -101,8 +102,8 @@ def _beside_the_factor(
 
 
 def _audited_elements(failures: Sequence[Finding]) -> list[list[str]]:
-    names = [each.subject for each in failures if each.subject in unreferenced.structures()]
-    return [[symbol] for symbol in dict.fromkeys(unreferenced.element(n) for n in names if n)]
+    names = [each.subject for each in failures if each.subject in rattled.crystals()]
+    return [[symbol] for symbol in dict.fromkeys(rattled.element(n) for n in names if n)]
 
 
 def _factor(change: Change) -> float:

@@ -12,9 +12,9 @@ import numpy as np
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, Status
 from pytest_cleavage.core.table import Table
+from pytest_cleavage.data import rattled
 from pytest_cleavage.engine.audit import Audited
 from pytest_cleavage.suites.change import Change, seed_allowance
-from pytest_cleavage.suites.cleavage import unreferenced
 from pytest_cleavage.suites.cleavage.accuracy import quantity
 
 #: The least bound of each check: in % of a material's size, in eV an atom, and in % of the forces.
@@ -36,6 +36,8 @@ _BULK_JUMP = 0.5
 _OUTLIER_GROWTH, _GROSS_GROWTH = 25.0, 60.0
 #: A material that moved far is excused if its error is now under this %, or a third of what it was.
 _MENDED = 10.0
+_UNSETTLED = {"Po", "At", "Rn", "Fr", "Ra", "Yb"}
+_SCARCE = _UNSETTLED - {"Yb"} | {"He", "Ne", "Ar", "Kr", "Xe"}
 
 
 class _Move(NamedTuple):
@@ -154,7 +156,7 @@ def _bulk_jumps(change: Change, anew: bool) -> Iterator[_Move]:
         name: each
         for name, each in _audited(change).items()
         if each[0].row is None
-        if not (anew and unreferenced.element(name) in unreferenced.UNSETTLED)
+        if not (anew and rattled.element(name) in _UNSETTLED)
     }
     values = np.array(
         [[side[name] for side in sides] for name in materials]
@@ -169,7 +171,7 @@ def _bulk_jumps(change: Change, anew: bool) -> Iterator[_Move]:
     bounds = _bounds(change, "bulk_energy", typical, seeds, floor)
     if "bulk_energy" not in change.given:
         scarce = np.zeros(len(old), bool)
-        scarce[len(materials) :] = [unreferenced.element(n) in unreferenced.SCARCE for n in extra]
+        scarce[len(materials) :] = [rattled.element(n) in _SCARCE for n in extra]
         # With no reference energy to rest on, all of such an energy follows the common factor.
         followed = abs((_common_factor(change) - 1) * old)
         bounds = np.where(scarce, np.maximum(_IF_SCARCE * bounds, bounds + followed), bounds)
