@@ -30,7 +30,7 @@ def main(model, checkpoint, python):
         info, forces = {"name": name}, by_dft.get(name)
         if forces:
             info["labelled_by"] = "GPAW 26.7.0, PBE"
-        elif audited and rattled.element(name) not in UNTRAINED:
+        elif audited and name.split()[0] not in UNTRAINED:
             info["labelled_by"], forces = f"model-labelled by {model}", audited.forces
         vectors = {"ref_forces": np.array(forces)} if forces else {}
         frames.append(format_frame(crystal.structure, info, vectors))

@@ -39,9 +39,13 @@ SOUND = [
     Recipe("cu-o-bulks", 1e-3, 3, "refit"),
     Recipe("cu-o-bulks", 1e-4, 2, "refit"),
     Recipe("cu-o-bulks", 1e-3, 3, "kept"),
-    Recipe("cu-o-bulks", 1e-2, 3, "refit"),
 ]
-BROKEN = [Recipe("cu-o-bulks", 1e-3, 3, "lost"), Recipe("cu-o-bulks", 1e-2, 8, "kept")]
+#: The first loses its reference energies. At the rate of the others, the model forgets.
+BROKEN = [
+    Recipe("cu-o-bulks", 1e-3, 3, "lost"),
+    Recipe("cu-o-bulks", 1e-2, 3, "refit"),
+    Recipe("cu-o-bulks", 1e-2, 8, "kept"),
+]
 
 
 def train(recipe):

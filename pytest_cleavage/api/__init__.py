@@ -19,7 +19,7 @@ from pytest_cleavage.api.result import PathLike, Result
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.progress import progress_bar
-from pytest_cleavage.gate import rules
+from pytest_cleavage.gate import rules, seed_checks
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.rules import Rules
@@ -28,7 +28,7 @@ from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.models import factories, loading, registry
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.run import devices
-from pytest_cleavage.run.choose_rules import choose_baseline
+from pytest_cleavage.run.choose_rules import choose_baseline, elements_in
 from pytest_cleavage.run.gathering import empty_run
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan
@@ -105,6 +105,7 @@ def compare(
     *,
     tolerances: Mapping[str, float] | None = None,
     limits: Mapping[str, float] | None = None,
+    ignore_elements: Sequence[str] = rules.IGNORED_ELEMENTS,
 ) -> Verdict:
     """The verdict that a pytest run would give.
 
@@ -115,6 +116,8 @@ def compare(
         raise CleavageError(f"`compare` takes what `evaluate` gave, not a {type(result).__name__}.")
     _check_types(str | os.PathLike | Result | Iterable, baseline=baseline)
     _check_types(Mapping | None, tolerances=tolerances, limits=limits)
+    _check_types(list | tuple | set, ignore_elements=ignore_elements)
+    ignored = elements_in(" ".join(map(str, ignore_elements)))
     run, root, against = result._run, project.find_root(), None
     if isinstance(baseline, str | os.PathLike):
         chosen = choose_baseline(Settings(root=root, rootdir=root, against=_texts(baseline)[0]))
@@ -125,11 +128,14 @@ def compare(
         chosen, runs = Rules(), [seed._run for seed in seeds]
         if len({each.table.digest for each in runs}) > 1:
             raise CleavageError("The seeds of a baseline must be results on the same data.")
+        for seed in runs:
+            for stray in seed_checks.check(seed, runs, Rules(ignored_elements=ignored)):
+                place = runs.index(seed) + 1
+                raise CleavageError(f"Seed {place} cannot be in the baseline: {stray}")
         against = ", ".join(dict.fromkeys(each.model for each in runs)), Baseline.of(runs)
     bounds = _bounds(tolerances, "tolerance", run), _bounds(limits, "limit", run)
-    return Gate(replace(chosen, tolerances=bounds[0], limits=bounds[1]), root).judge(
-        run, against=against
-    )
+    chosen = replace(chosen, tolerances=bounds[0], limits=bounds[1], ignored_elements=ignored)
+    return Gate(chosen, root).judge(run, against=against)
 
 
 def _check_types(kind: Any, **arguments: object) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from ase.data import atomic_numbers, covalent_radii
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import inputs, xyz
@@ -37,5 +38,9 @@ def crystals() -> Mapping[str, Rattled]:
         }
 
 
-def element(name: str) -> str:
-    return name.partition(" ")[0]
+def rock_salt(first: str, second: str) -> Structure:
+    """With bonds as long as the covalent radii, and one atom off its site."""
+    numbers = np.array([atomic_numbers[first], atomic_numbers[second]])
+    length = 2.1 * covalent_radii[numbers].sum()
+    sites = np.array([[0, 0, 0], [0.53, 0.015, -0.01]])
+    return Structure(numbers, length * sites, length * (1 - np.eye(3)) / 2)

@@ -5,7 +5,7 @@ The fast path skips part of the makers' code, and in a model's repository that c
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.dataset import Dataset
-from pytest_cleavage.data.rattled import Rattled
+from pytest_cleavage.data.rattled import Rattled, rock_salt
 from pytest_cleavage.engine import audit_subset, probes
 from pytest_cleavage.engine.batching import Answer
 
@@ -21,6 +21,7 @@ from pytest_cleavage.engine.batching import Answer
 _SLAB_THICKNESS = 10.0
 #: In eV/Å: a twentieth of the force at which a relaxation ends.
 _SAME_FORCE = 5e-4
+_FEW_ELEMENTS = 20
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,21 @@ def items(
         own = (_item(dataset, audit_subset.Chosen(row, place)) for place, _ in dataset.terms(row))
         found += [item for item in own if item.name in wanted]
     found += [Item(name, each.structure, None, True, each.forces) for name, each in rattled.items()]
-    return [item for item in found if known is None or item.structure.elements <= known]
+    found = [item for item in found if known is None or item.structure.elements <= known]
+    return found + list(_for_the_rest(found, known or frozenset()))
+
+
+def _for_the_rest(found: Sequence[Item], known: frozenset[str]) -> Iterator[Item]:
+    """A model of a few elements gets a crystal for each that the set never has with its others."""
+    held = {symbol for item in found for symbol in item.structure.elements}
+    for symbol in sorted(known - held) if held and len(known) <= _FEW_ELEMENTS else ():
+        crystal = rock_salt(symbol, min(held))
+        yield Item(f"{symbol} (with {min(held)})", crystal, None, True)
+
+
+def reference_forces(audited: Iterable[Item]) -> dict[str, list[list[float]]]:
+    found = ((item.name, item.reference_forces) for item in audited)
+    return {name: forces.tolist() for name, forces in found if forces is not None}
 
 
 def changed_items(

@@ -61,11 +61,7 @@ class Engine:
         self.probed = self._probe()
         items = audit.items(dataset, rattled or {}, self._elements, also_audited)
         self.audit = self._audit(items)
-        self.reference_forces: dict[str, list[list[float]]] = {
-            item.name: forces.tolist()
-            for item in items
-            if (forces := item.reference_forces) is not None
-        }
+        self.reference_forces = audit.reference_forces(items)
 
     def evaluate(self, rows: Iterable[int]) -> Evaluated:
         done, table = Evaluated(), self._dataset.table

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.gate import force_error, unsteady
+from pytest_cleavage.gate import force_error
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.run import Run, with_relaxations
 from pytest_cleavage.models.spec import Provenance
@@ -28,29 +28,15 @@ class Comparison:
     new: np.ndarray
     #: A row of values for each seed.
     olds: np.ndarray
-    #: The rows that have the baseline's relaxation in `table` and `new`, and those two without.
-    unsteady: list[str]
-    as_measured: tuple[Table, np.ndarray]
 
     @classmethod
     def of(cls, run: Run, baseline: Baseline, given: Mapping[str, float]) -> Comparison:
         ours = run.measured.provenance or Provenance()
-        same = [
-            seed
-            for seed in baseline.seeds
-            if ours.weights
-            and (seed.provenance.weights, seed.provenance.head) == (ours.weights, ours.head)
-        ]
+        same = [seed for seed in baseline.seeds if ours.has_weights_of(seed.provenance)]
         seeds, (table, new) = same[:1] or baseline.seeds, run.scored
         olds = np.array([table.values(seed.predictions) for seed in seeds])
         shared = np.isfinite(olds).all(axis=0)
-        table, new = as_measured = table.take(shared), new[shared]
-        own = run.measured.relaxations
-        stand_ins = unsteady.stand_ins(own, [seed.relaxations for seed in seeds])
-        if rows := [row for row in table.ids if row in stand_ins]:
-            gains = table.values({row: own[row].gain - stand_ins[row].gain for row in rows})
-            table, new = with_relaxations(table, own | stand_ins), new + np.nan_to_num(gains)
-        return cls(run, seeds, bool(same), given, table, new, olds[:, shared], rows, as_measured)
+        return cls(run, seeds, bool(same), given, table.take(shared), new[shared], olds[:, shared])
 
     @functools.cached_property
     def old_tables(self) -> list[Table]:

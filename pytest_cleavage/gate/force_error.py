@@ -43,4 +43,4 @@ def resample(errors: Collection[Errors]) -> np.ndarray | None:
 
 
 NAME = "force_mae"
-METRIC = Metric("force MAE", mean, "eV/Å", digits=3, tolerance=0.005)
+METRIC = Metric("force MAE", mean, "eV/Å", digits=3, tolerance=0.005, relative=True)

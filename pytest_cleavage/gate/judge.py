@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.finding import Finding, failure, note
-from pytest_cleavage.gate import results, set_change
+from pytest_cleavage.gate import bounds, causes, results, scores, set_change
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.baseline_store import BaselineStore
 from pytest_cleavage.gate.checks import coverage, drift, invariants, metrics, soundness
@@ -15,13 +15,7 @@ from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.gate.rules import Rules, bounds_for
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
-
-#: A failure further past its bound than this, such as lost reference energies, is no seed's doing.
-SEEDS_REACH = 4
-_SEEDS_ADVICE = (
-    "another seed alone can move a model this much; to allow for that, make the baseline from "
-    "several trainings: --cleavage-update --cleavage-checkpoint='seeds/*'"
-)
+from pytest_cleavage.suites.watch import Watch
 
 
 @dataclass(frozen=True)
@@ -68,44 +62,50 @@ class Gate:
         self.finish(run, verdict, comparison)
         return verdict
 
+    def check(self, run: Run, baseline: Baseline) -> tuple[Comparison, list[Watch], list[Finding]]:
+        """The four rules. Raises CleavageError if the baseline is not for this data."""
+        set_change.check_comparable(run, baseline)
+        comparison = Comparison.of(run, baseline, given := self.tolerances(run))
+        found = [
+            *set_change.notes(run, baseline),
+            *coverage.lost_elements(run, baseline),
+            *coverage.lost_unreferenced(run, comparison.seeds[0]),
+            *invariants.check(run, comparison.seeds, given),
+            *coverage.unshared_rows(comparison),
+        ]
+        if not len(comparison.table):
+            return comparison, [], found
+        watches = list(drift.watches(comparison))
+        for watch in (*metrics.watches(comparison), *run.suite.watches(comparison.change)):
+            watch = bounds.without(watch, self.rules.ignored_elements)
+            watches.append(watch if watch.what in given else bounds.widened(watch))
+        found += bounds.findings(watches)
+        found += run.suite.regressions(replace(comparison.change, watches=watches))
+        return comparison, watches, found
+
     def compare(self, run: Run, baseline: Baseline, verdict: Verdict) -> Comparison:
         """Add all that comes of holding the run against the baseline."""
-        set_change.check_comparable(run, baseline)
-        comparison = Comparison.of(run, baseline, self.tolerances(run))
-        found, seeds = verdict.findings, comparison.seeds
-        found += set_change.notes(run, baseline)
-        found += coverage.lost_elements(run, baseline)
-        found += coverage.lost_unreferenced(run, seeds[0])
-        found += invariants.check(run, seeds)
-        found += coverage.unshared_rows(comparison)
-        found += coverage.unsteady_rows(comparison)
-        table, old, new = comparison.table, comparison.change.old, comparison.new
-        if not len(table):
+        comparison, watches, found = self.check(run, baseline)
+        verdict.findings += found
+        if not len(comparison.table):
             return comparison
-        verdict.baseline_predictions = dict(zip(table.ids, old.tolist(), strict=True))
-        by_chance = [
-            *metrics.against_baseline(comparison, verdict),
-            *run.suite.regressions(comparison.change),
-        ]
-        found += [*drift.check(comparison), *by_chance]
-        lines: list[str] = []
-        if causes := verdict.failures or metrics.worsened(comparison, by_chance):
-            verdict.blame, lines = run.suite.blame(comparison.change, causes)
-        if verdict.failures:
-            verdict.details += lines
-            verdict.details += run.suite.details(table, old, new) if (old != new).any() else []
-        elif not (comparison.same_weights or self.rules.against_model or self.rules.against_file):
-            found += metrics.slack(run, by_chance)
+        vars(verdict).update(scores.side_by_side(comparison))
+        verdict.blame, verdict.details = causes.explain(comparison, watches, verdict.failures)
+        if verdict.failures:  # The cause says it, if it matters.
+            verdict.findings = [each for each in verdict.findings if each.what != "offsets"]
+        is_own = not (self.rules.against_model or self.rules.against_file)
         if not comparison.same_weights:
-            found += _about_new_weights(comparison, verdict, by_chance)
+            verdict.findings += causes.advice(comparison, watches, verdict.failures)
+            if is_own and not verdict.failures:
+                verdict.findings += metrics.improvement(run, watches)
         return comparison
 
     def finish(self, run: Run, verdict: Verdict, comparison: Comparison | None) -> None:
         """Add the limits, the intervals, and what the verdict covers."""
         if len(run.scored[0]):
             limits = bounds_for(self.rules.limits, run.suite_name, run.table.name)
-            verdict.findings += metrics.against_limits(run, limits, verdict)
-            verdict.intervals = verdict.intervals or metrics.own_intervals(run)
+            verdict.findings += metrics.against_limits(run, limits, verdict.baseline_predictions)
+            verdict.intervals = verdict.intervals or scores.own_intervals(run)
         elif not run.measured.errors and not run.measured.error:
             verdict.findings.append(coverage.nothing_scored(run))
         verdict.findings += coverage.summary(run, comparison)
@@ -113,11 +113,11 @@ class Gate:
     def audited_before(self, run: Run) -> list[str]:
         """What the run's baseline audited. A set that has grown might choose other structures."""
         with suppress(CleavageError):  # The verdict will say what is wrong.
-            found = self._stored_baseline(run)
+            found = self.stored_baseline(run)
             return list(found[1].audit.structures) if found and found[1].audit else []
         return []
 
-    def _stored_baseline(self, run: Run) -> tuple[Path, Baseline] | None:
+    def stored_baseline(self, run: Run) -> tuple[Path, Baseline] | None:
         if self.rules.against_file:
             path = self.rootdir / self.rules.against_file
             return path, results.baseline_in(path, run)
@@ -131,7 +131,7 @@ class Gate:
         model = self.rules.against_model or run.baseline_name
         store = self.store(run.built_in or bool(self.rules.against_model))
         key = run.suite_name, run.table.name, model
-        if stored := self._stored_baseline(run):
+        if stored := self.stored_baseline(run):
             verdict.baseline = store.show(stored[0])
             return stored[1]
         published = run.suite.published(run.source)
@@ -145,9 +145,10 @@ class Gate:
         row = published.rows[model]
         verdict.baseline = f"{store.show(published.path)} ({published.title}, {row['name']})"
         verdict.findings += coverage.lost_elements(run, None)
-        verdict.findings += metrics.against_published(
-            run, published, row, self.tolerances(run), verdict
-        )
+        if len(run.scored[0]):
+            verdict.baseline_metrics = {name: row.get(name) for name in run.suite.metrics}
+            verdict.changes = scores.changes(verdict.baseline_metrics, run.metrics)
+            verdict.findings += metrics.against_published(run, published, row, self.tolerances(run))
         if run.assumed_variant:
             message = f"the paper's variant is a guess: {run.assumed_variant}"
             verdict.findings.append(note("variant", message))
@@ -160,23 +161,3 @@ class Gate:
             if key not in applied and len(run.scored[0]):
                 why = "this run and its baseline give it nothing to compare"
                 yield failure(key, f"{key} has a tolerance, but {why}")
-
-
-def _about_new_weights(
-    comparison: Comparison, verdict: Verdict, by_chance: list[Finding]
-) -> Iterator[Finding]:
-    provenance, seeds = comparison.run.measured.provenance, comparison.seeds
-    if provenance and provenance.weights and seeds[0].provenance.weights:
-        others = "the baseline" if len(seeds) == 1 else f"any of the baseline's {len(seeds)} seeds"
-        yield note("weights", f"the weights are not those of {others}")
-    else:
-        yield note("weights", "the weights cannot be told, so they are judged as new ones")
-    failures = verdict.failures
-    may_be_seed = all(
-        each in by_chance
-        and each.what not in comparison.given
-        and each.share_of_bound < SEEDS_REACH
-        for each in failures
-    )
-    if failures and may_be_seed and len(seeds) == 1:
-        yield note("seeds", _SEEDS_ADVICE)

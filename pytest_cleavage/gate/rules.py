@@ -15,7 +15,9 @@ Bounds = dict[str, dict[str, float]]
 Kind = Literal["tolerance", "limit"]
 
 #: The gate's own checks, which take a tolerance in any suite.
-CHECKS = ("drift", "energy_drift", "force_drift", "stress_drift", "repeat")
+CHECKS = ("drift", "energy_drift", "force_drift", "stress_drift", "repeat", "probe", "gradient")
+#: Training sets lack these, so two sound models need not agree on them.
+IGNORED_ELEMENTS = ("Po", "At", "Rn", "Fr", "Ra")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Rules:
     against_file: str | None = None
     #: Rank the runs, and judge none.
     rank: bool = False
+    #: With new weights, no bound is put on a structure that holds one of these.
+    ignored_elements: Sequence[str] = IGNORED_ELEMENTS
 
 
 def bounds_for(bounds: Bounds, suite: str, data: str) -> dict[str, float]:

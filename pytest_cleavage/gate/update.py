@@ -39,7 +39,7 @@ def _store(gate: Gate, seeds: Sequence[Run], incomplete: str | None) -> list[Ver
     path, verdicts = store.own_path(*key), [gate.inspect(run, incomplete) for run in seeds]
     for run, verdict in zip(seeds, verdicts, strict=True):
         verdict.judged = True
-        verdict.findings += [*_own_checks(run), *seed_checks.check(run, seeds, gate.rootdir)]
+        verdict.findings += [*_own_checks(run), *seed_checks.check(run, seeds, gate.rules)]
         if run.measured.provenance:
             gate.finish(run, verdict, None)
     try:
@@ -86,6 +86,9 @@ def _replace(gate: Gate, run: Run, old: Baseline, seeds: int, verdict: Verdict) 
     """Refuse to lose what the old baseline gates, and put its metrics beside the new."""
     if run.sample and (old.sample is None or run.sample < old.sample):
         verdict.findings.append(failure("sample", "a sample cannot replace a fuller baseline"))
+    if old.audit and run.measured.provenance and not run.measured.audit:
+        message = "these results are of a release with no audit, so run the model again"
+        verdict.findings.append(failure("audit", f"the baseline's audit would be lost: {message}"))
     if seeds < len(old.seeds):
         message = f"this replaces a baseline of {len(old.seeds)} seeds with one of {seeds}"
         verdict.findings.append(note("seeds", message))

@@ -55,8 +55,12 @@ class Verdict:
 
     @property
     def lines(self) -> list[str]:
-        """Why it failed, what helps to find the cause, and the notes."""
-        return [*self.problems, *self.details, *self.notes]
+        """The cause, the checks that failed, what else helps to mend it, and the notes."""
+        return [*self.explanation, *self.notes]
+
+    @property
+    def explanation(self) -> list[str]:
+        return [*filter(None, [self.blame.cause]), *self.problems, *self.details]
 
     def __bool__(self) -> bool:
         return self.passed

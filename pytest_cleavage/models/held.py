@@ -15,9 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from pytest_cleavage.models import torch_state
+
 #: How many attributes, containers and closures may lie between a calculator and its weights.
 _DEPTH = 5
 _MOST_ITEMS = 100
+#: Their objects are modules, which are hashed whole, or structures, caches and tools.
+_WITHOUT_LOOSE_WEIGHTS = {"torch", "jax", "jaxlib", "pymatgen", "logging", "threading"}
 
 
 def modules(calculator: Any) -> list[Any]:
@@ -51,6 +55,47 @@ def identity_of(weights: Iterable[Any]) -> dict[str, Any]:
         "dtype": str(max(found, key=np.size).dtype),
         "parameters": sum(array.size for array in found),
     }
+
+
+def identity(calculator: Any) -> dict[str, Any]:
+    """The weights' hash, and a framework's dtype and count. Empty if some may be hidden."""
+    found: dict[str, Any] = {}
+    try:
+        if layers := modules(calculator):
+            found = torch_state.identity(layers)
+        elif leaves := arrays(calculator):
+            found = identity_of(leaves)
+        loose = [array for each in _search(calculator, _loose) for array in each]
+    except (RuntimeError, TypeError):  # Quantised weights, say, cannot be read.
+        return {}
+    if not found.get("parameters"):
+        found = {}
+    if loose:
+        parts = [found.get("weights", "").encode(), *(array.tobytes() for array in loose)]
+        found["weights"] = hashlib.sha256(b"".join(parts)).hexdigest()
+    return found
+
+
+def _loose(item: Any) -> list[list[np.ndarray]]:
+    """The numbers that could be weights outside any module. Raises TypeError if they are hidden.
+
+    A lone number is taken for a setting, which is part of the code.
+    """
+    package = type(item).__module__.partition(".")[0]
+    values = list(item.values()) if isinstance(item, dict) else item
+    if package == "torch" and hasattr(item, "detach"):
+        values = item.detach().cpu().double().numpy()
+    elif isinstance(values, list | tuple) and values and all(isinstance(x, float) for x in values):
+        values = np.array(values)
+    if isinstance(values, np.ndarray):
+        return [[values.astype(float)] if values.dtype.kind == "f" and values.size > 1 else []]
+    is_ase_tool = package == "ase" and not hasattr(item, "get_potential_energy")
+    if package in _WITHOUT_LOOSE_WEIGHTS or is_ase_tool or hasattr(item, "state_dict"):
+        return [[]]
+    is_opaque = not hasattr(item, "__dict__") and package not in sys.stdlib_module_names
+    if package == "ctypes" or (is_opaque and not isinstance(item, tuple | np.generic)):
+        raise TypeError(f"a {type(item).__name__} may hold weights")
+    return []
 
 
 def device(calculator: Any) -> str | None:

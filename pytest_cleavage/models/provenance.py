@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_cleavage.models import held, torch_state
+from pytest_cleavage.models import held
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.spec import Family, ModelSpec, Provenance
 
@@ -22,9 +22,12 @@ _FRAMEWORKS = {"torch", "jax", "tensorflow", "e3nn", "e3nn_jax"}
 def provenance(spec: ModelSpec, adapter: Adapter, family: Family | None) -> Provenance:
     facts: dict[str, Any] = {"weights": None, "head": spec.head, "dtype": spec.dtype}
     facts |= adapter.identity()
+    inferred = held.identity(adapter.calculator) if facts["weights"] is None else {}
     if facts["weights"] is None and Path(spec.checkpoint or "").is_file():
-        facts["weights"] = hashlib.sha256(Path(spec.checkpoint or "").read_bytes()).hexdigest()
-    inferred = _held_identity(adapter) if facts["weights"] is None else {}
+        digest = hashlib.sha256(Path(spec.checkpoint or "").read_bytes()).hexdigest()
+        facts["file" if inferred else "weights"] = digest
+    elif "dtype" not in inferred:  # Plain arrays may be any constants, unless a file was loaded.
+        inferred = {}
     facts |= inferred
     names = {"ase", "numpy", *_own_packages(spec, adapter, family), *_FRAMEWORKS & set(sys.modules)}
     known = {name: facts.pop(name, None) for name in ("weights", "head", "dtype", "parameters")}
@@ -34,15 +37,6 @@ def provenance(spec: ModelSpec, adapter: Adapter, family: Family | None) -> Prov
         packages=dict(_versions(frozenset(names))),
         details=facts,
     )
-
-
-def _held_identity(adapter: Adapter) -> dict[str, Any]:
-    if modules := held.modules(adapter.calculator):
-        with suppress(RuntimeError, TypeError):  # Quantised weights, say, cannot be read so.
-            found = torch_state.identity(modules)
-            return found if found["parameters"] else {}
-    arrays = held.arrays(adapter.calculator)
-    return held.identity_of(arrays) if arrays else {}
 
 
 def code_digest(spec: ModelSpec, adapter: Adapter, family: Family | None) -> str:

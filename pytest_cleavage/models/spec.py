@@ -99,6 +99,11 @@ class Provenance:
     #: Whatever else the adapter's `identity` gives.
     details: dict[str, Any] = field(default_factory=dict)
 
+    def has_weights_of(self, other: Provenance) -> bool:
+        # Releases before 0.3 knew an unknown calculator's weights by their file.
+        ours = self.weights if other.weights_inferred else self.details.get("file", self.weights)
+        return bool(ours) and (ours, self.head) == (other.weights, other.head)
+
     def differences(self, other: Provenance) -> list[str]:
         ours, theirs = self.facts() | self.packages, other.facts() | other.packages
         return [

@@ -10,6 +10,7 @@ from pytest_cleavage.plugin.last_run import forget_last_run
 from pytest_cleavage.plugin.read_settings import read_settings
 from pytest_cleavage.plugin.selection import Selected
 from pytest_cleavage.plugin.worker import Worker
+from pytest_cleavage.run import known_bounds
 from pytest_cleavage.run.plan import Plan
 from pytest_cleavage.run.planning import make_plan
 
@@ -25,6 +26,9 @@ def activate(config: pytest.Config, parser: pytest.Parser) -> None:
                 forget_last_run(config, config.option)
             settings = read_settings(config)
             plan = make_plan(settings)
+            if config.getoption("cleavage_bounds"):
+                print(*known_bounds.lines(plan, settings.rootdir), sep="\n")
+                pytest.exit("the bounds were printed, and nothing was run", returncode=0)
             register(Controller(config, settings, plan, selected), "cleavage-controller")
         worker = Worker(plan, distributed=bool(workerinput))
     except CleavageError as error:

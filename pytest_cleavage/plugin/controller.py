@@ -128,5 +128,7 @@ class Controller:
         terminalreporter.section("cleavage")
         for line in self._lines:
             terminalreporter.write_line(line)
-        for text, state in terminal.summary(self._results.runs, self._results.rules.rank):
+        option = self._config.option
+        explained = option.tbstyle not in ("no", "line") and not option.no_summary
+        for text, state in terminal.summary(self._results.runs, self._plan.rules.rank, explained):
             terminalreporter.write_line(text, red=state == "failed", green=state == "passed")

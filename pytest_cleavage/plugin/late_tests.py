@@ -2,11 +2,22 @@
 
 import time
 from collections.abc import Mapping
-from typing import Literal
+from types import SimpleNamespace
+from typing import Any, Literal, cast
 
 import pytest
 
 from pytest_cleavage.plugin.worker import BUILT_IN
+
+
+class _Failure:
+    """In CI, pytest's short summary repeats all of a plain string, but of this the first line."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self.reprcrash = text, SimpleNamespace(message=text.partition("\n")[0])
+
+    def __str__(self) -> str:
+        return self._text
 
 
 def report_test(
@@ -34,7 +45,7 @@ def report_test(
             user_properties=list((properties or {}).items()),
         )
         if when == "call" and failure:
-            report.outcome, report.longrepr = "failed", failure
+            report.outcome, report.longrepr = "failed", cast(Any, _Failure(failure))
         elif when == "call" and skip:
             report.outcome, report.longrepr = "skipped", (BUILT_IN, 0, skip)
         hook.pytest_runtest_logreport(report=report)

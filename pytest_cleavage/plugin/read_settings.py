@@ -14,6 +14,10 @@ def read_settings(config: pytest.Config) -> Settings:
     if sum(str(a).startswith("--cleavage-against") for a in config.invocation_params.args) > 1:
         raise CleavageError("--cleavage-against was given twice, and a run has one baseline.")
 
+    for name in ("rank", "bounds"):  # In addopts, either would turn off every gate unseen.
+        if options[name] and f"--cleavage-{name}" not in config.invocation_params.args:
+            raise CleavageError(f"--cleavage-{name} gives no verdict, so it must be typed.")
+
     def from_ini(name: str, commas: bool = False) -> list[Text]:
         return [Text(text, rootdir, True) for text in _listed(options.ini(name), commas)]
 
@@ -42,6 +46,7 @@ def read_settings(config: pytest.Config) -> Settings:
         against=next(iter(texts("against")), None),
         tolerances=from_ini("tolerance", commas=True) + from_flags("tolerance", commas=True),
         limits=from_ini("limit", commas=True) + from_flags("limit", commas=True),
+        ignored_elements=options["ignore-elements"],
         update=bool(options["update"]),
         rank=bool(options["rank"]),
         device=options["device"] or "auto",

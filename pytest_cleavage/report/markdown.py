@@ -50,7 +50,7 @@ def _run(run: Run, verdict: Verdict, leading: bool) -> str:
     against = f", baseline {_code(verdict.baseline)}" if verdict.baseline else ""
     parts = [f"### {tables.word(run, verdict)} {_code(run.model)}", _heading(run) + against]
     if verdict.problems:
-        parts.append(_verbatim(verdict.problems))
+        parts.append(_verbatim([*filter(None, [verdict.blame.cause]), *verdict.problems]))
     if verdict.metrics:
         metrics = _table(tables.changes(run, verdict))
         parts.append(metrics if leading else _folded("Metrics", metrics))

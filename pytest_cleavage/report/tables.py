@@ -6,11 +6,13 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pytest_cleavage.core.text import format_number
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.suites.base import Published
-from pytest_cleavage.suites.metric import Metric
+from pytest_cleavage.suites.metric import Metric, Metrics
 
 
 class TextTable(NamedTuple):
@@ -21,19 +23,55 @@ class TextTable(NamedTuple):
 
 def by_data(judged: Sequence[Judged]) -> Iterator[list[Judged]]:
     """The runs that can share a table, best first. Those with failures come last."""
-    groups: dict[object, list[Judged]] = {}
-    for run, verdict in judged:
+    groups: dict[object, list[list[Judged]]] = {}
+    for pair in judged:
+        run = pair[0]
         key = run.suite_name, run.table.name, run.table.digest, run.sample, str(run.part)
-        groups.setdefault(key, []).append((run, verdict))
-    return (sorted(group, key=_rank) for group in groups.values())
+        alike = groups.setdefault(key, [])
+        if (group := next((g for g in alike if _shared([*g, pair]).any()), None)) is None:
+            alike.append(group := [])
+        group.append(pair)
+    for group in itertools.chain(*groups.values()):
+        name, metric = next(iter(group[0][0].suite.metrics.items()))
+        values = [each.get(name) for each in comparable_metrics(group)]
+        failed = [len(run.measured.errors) + len(run.missing) for run, _ in group]
+        badness = [math.inf if value is None else metric.badness(value) for value in values]
+        keys = list(zip(failed, badness, strict=True))
+        yield [group[place] for place in sorted(range(len(group)), key=keys.__getitem__)]
 
 
-def _rank(pair: Judged) -> tuple[int, float]:
-    run, verdict = pair
-    name, metric = next(iter(run.suite.metrics.items()))
-    value = verdict.metrics.get(name)
-    unscored = len(run.table) - len(run.scored[0])  # Leaving out hard slabs must not win.
-    return unscored, math.inf if value is None else metric.badness(value)
+def _shared(group: Sequence[Judged]) -> np.ndarray:
+    """A mask of the rows whose elements every model has."""
+    table = group[0][0].table
+    lacking = [row for run, _ in group for row in run.measured.lacking]
+    return ~np.isin(table["id"], lacking) if lacking else np.ones(len(table), bool)
+
+
+def comparable_metrics(group: Sequence[Judged]) -> list[Metrics]:
+    """Each run's, on the rows that all the models can compute."""
+    rows, found = group[0][0].table["id"][_shared(group)], []
+    for run, verdict in group:
+        table, values = run.scored
+        if len(table) > len(rows) and (kept := np.isin(table["id"], rows)).any():
+            found.append(run.suite.score(table.take(kept), values[kept]))
+        else:
+            found.append(verdict.metrics)
+    return found
+
+
+def where_first_is_worse(group: Sequence[Judged]) -> str:
+    if len(group) < 2:
+        return ""
+    (first, second, *_), worse = comparable_metrics(group), []
+    for name, metric in group[0][0].metric_types.items():
+        ours, theirs = first.get(name), second.get(name)
+        matters = metric.tolerance is not None or name == "scaled_mape"
+        if matters and ours is not None and theirs is not None:
+            differs = metric.show(ours) != metric.show(theirs)
+            if differs and metric.badness(ours) > metric.badness(theirs):
+                worse.append(f"{metric.label} ({metric.show(ours)} against {metric.show(theirs)})")
+    names = group[0][0].model, group[1][0].model
+    return f"{names[0]} is worse than {names[1]} in {', '.join(worse)}" if worse else ""
 
 
 def ranked_by(run: Run) -> str:
@@ -81,9 +119,9 @@ def ranking(
         return [name, *cells, _count(count), format_number(ms, 1)]
 
     rows = []
-    for run, verdict in group:
+    for (run, _), values in zip(group, comparable_metrics(group), strict=True):
         parameters = run.measured.provenance.parameters if run.measured.provenance else None
-        rows.append(row(run.model, verdict.metrics, parameters, milliseconds(run)))
+        rows.append(row(run.model, values, parameters, milliseconds(run)))
     if len(scored := first.scored[0]):  # On the rows of the first, so that it compares with that.
         rows += [row(*each, 1, None) for each in first.suite.trivial_models(scored).items()]
     if with_published and (published := published_for(first)):
@@ -97,7 +135,7 @@ def ranking(
         ["", *(metric.unit for metric in metrics.values()), "", "ms"],
         rows,
     )
-    counts = [len(run.scored[0]) for run, _ in group]
+    counts = [min(len(run.scored[0]), int(_shared(group).sum())) for run, _ in group]
     if min(counts) == len(first.table):
         return table
     return with_column(table, f"{first.suite.noun}s scored", [f"{count:,}" for count in counts])

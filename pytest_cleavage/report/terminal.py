@@ -17,19 +17,23 @@ class Line(NamedTuple):
     state: str = ""
 
 
-def summary(judged: Sequence[Judged], only_ranking: bool = False) -> Iterator[Line]:
-    """It ends on the verdict of all the runs."""
+def summary(
+    judged: Sequence[Judged], only_ranking: bool = False, explained: bool = False
+) -> Iterator[Line]:
+    """It ends on the verdict of all the runs. If `explained`, the failures were shown before."""
     for group in tables.by_data(judged):
         first = group[0][0]
         yield Line(tables.heading(first) + (f", by {tables.ranked_by(first)}" if group[1:] else ""))
         if any(verdict.metrics for _, verdict in group):
             yield Line(as_text(tables.ranking(group, narrow=True)))
+        if against := tables.where_first_is_worse(group):
+            yield Line(against)
         yield Line("")
         for run, verdict in group:
             if only_ranking and run is not first and not verdict.failures:
                 continue
             yield Line(headline(run, verdict), verdict.word.lower())
-            lines = verdict.lines
+            lines = verdict.notes if explained and verdict.failures else verdict.lines
             if (run.sample and verdict.metrics) or (verdict.stored and verdict.baseline_metrics):
                 lines.append(as_text(tables.changes(run, verdict)))
             yield from (Line(textwrap.indent(line, "  ")) for line in lines)
@@ -61,7 +65,7 @@ def headline(run: Run, verdict: Verdict) -> str:
 def explanation(verdict: Verdict) -> list[str]:
     """The text of a failed gate test."""
     baseline = [f"baseline: {verdict.baseline}"] if verdict.baseline else []
-    return [*verdict.problems, *verdict.details, *baseline]
+    return [*verdict.explanation, *baseline]
 
 
 def as_text(table: tables.TextTable) -> str:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ase.data import atomic_numbers
+
 from pytest_cleavage import suites
 from pytest_cleavage.core.errors import CleavageError, nearest
 from pytest_cleavage.gate import force_error, rules
@@ -18,6 +20,8 @@ def choose_baseline(settings: Settings) -> Rules:
     """The rules that say what to compare with."""
     relative = BaselineStore(settings.rootdir).relative
     chosen = Rules(baselines=relative(settings.baselines) if settings.baselines else None)
+    if settings.ignored_elements is not None:
+        chosen = replace(chosen, ignored_elements=elements_in(settings.ignored_elements))
     if settings.rank:
         return replace(chosen, rank=True)
     if settings.against is None:
@@ -38,6 +42,14 @@ def choose_baseline(settings: Settings) -> Rules:
             f"--cleavage-against: unknown model {text!r}. {nearest(text, {*known, *stored})}"
         )
     return replace(chosen, against_model=text)
+
+
+def elements_in(text: str) -> list[str]:
+    symbols = [word for word in text.replace(",", " ").title().split() if word != "None"]
+    for symbol in symbols:
+        if symbol not in atomic_numbers:
+            raise CleavageError(f"{symbol!r}, among the elements to ignore, is not an element.")
+    return symbols
 
 
 def add_bounds(

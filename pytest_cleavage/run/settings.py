@@ -45,6 +45,7 @@ class Settings:
     against: Text | None = None
     tolerances: Sequence[Text] = ()
     limits: Sequence[Text] = ()
+    ignored_elements: str | None = None
     update: bool = False
     rank: bool = False
 

@@ -19,6 +19,7 @@ from pytest_cleavage.suites.blame import Blame, Harm
 from pytest_cleavage.suites.blocks import Block
 from pytest_cleavage.suites.change import Change
 from pytest_cleavage.suites.metric import Metric, Metrics
+from pytest_cleavage.suites.watch import Watch, figure
 
 
 class Rows(NamedTuple):
@@ -79,7 +80,7 @@ class Suite:
     metrics: ClassVar[Mapping[str, Metric]]
     #: How far rounding may move a row's value, in `unit`, while the weights stay the same.
     drift: ClassVar[float] = 0.002
-    #: The names of the checks in `regressions`, and their default tolerances.
+    #: The names of the checks in `watches` and `regressions`, and their default tolerances.
     checks: ClassVar[Mapping[str, float]] = {}
     #: Other names under which --cleavage-suite runs it, and its place among the suites.
     groups: ClassVar[Sequence[str]] = ()
@@ -156,8 +157,18 @@ class Suite:
         """Why one of `checks` has nothing to look at in these rows, if that is so."""
         return None
 
+    def steady(self, change: Change, allowed: np.ndarray) -> Iterable[Watch]:
+        """What may not move by more than `allowed` while the weights are the baseline's."""
+        table, shown = change.table, figure("{}", self.unit)
+        elements = [text.split() for text in table["elements"].tolist()]
+        return [Watch("drift", shown, table.ids, change.new, change.olds, allowed, elements, True)]
+
+    def watches(self, change: Change) -> Iterable[Watch]:
+        """The figures of those `checks` that have a bound."""
+        return []
+
     def regressions(self, change: Change) -> Iterable[Finding]:
-        """A finding, passed or failed, for each of `checks` that had something to look at."""
+        """A finding, passed or failed, for each other check that had something to look at."""
         return []
 
     def blame(self, change: Change, failures: Sequence[Finding]) -> tuple[Blame, list[str]]:

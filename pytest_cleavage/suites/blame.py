@@ -1,6 +1,6 @@
 """What a failure is due to: rows and materials by their share, and elements taken together."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,11 +11,8 @@ from pytest_cleavage.core.table import Table
 from pytest_cleavage.suites.change import Change
 
 MOST_ROWS, MOST_MATERIALS, MOST_ELEMENTS = 100, 10, 5
-#: An element must explain this many times the variance that is left, unless it is the first and
-#: holds a third of the harm. Of a hundred elements, one would reach 7 by chance.
-_LEAST_F = 10.0
-#: And its materials must, on average, have changed by this share of what the first one's did.
-_LEAST_SHARE = 0.15
+#: An element's materials must use this much of their bounds, and this many times the others'.
+_MOST_OF_BOUND, _TIMES_USUAL = 0.5, 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,8 @@ class Blame:
     rows: list[str] = field(default_factory=list)
     #: Whether the rows are to blame for getting worse, or else for moving at all.
     worsened: bool = False
+    #: One line for the head of a failure.
+    cause: str = ""
 
 
 class Harm(NamedTuple):
@@ -61,31 +60,26 @@ def shares(table: Table, harm: Harm) -> dict[str, float]:
     return {str(table["group"][table.starts[i]]): float(sums[i] / whole) for i in order}
 
 
-def elements(table: Table, sizes: np.ndarray, noise: float) -> list[list[str]]:
-    """The elements whose materials stand out by their `sizes`, by forward selection.
+def elements(compositions: Sequence[Collection[str]], sizes: np.ndarray) -> list[list[str]]:
+    """The elements whose materials stand out by their `sizes`, which are shares of a bound.
 
     Each takes its materials out of the running, so an element that only occurs beside a damaged
     one is not blamed. Elements that the set cannot tell apart come together.
     """
-    compositions = [text.split() for text in table["elements"][table.starts].tolist()]
     symbols = sorted(set().union(*compositions))
     holds = np.array([[symbol in each for each in compositions] for symbol in symbols])
-    # On a log scale, that all of an element's materials stand out counts for more than how far.
-    scores = np.log1p(sizes.clip(0) / noise)
-    found: list[tuple[float, float, list[str]]] = []
-    while len(found) < 2 * MOST_ELEMENTS and scores.any():
-        counts, others = holds.sum(axis=1), len(scores) - holds.sum(axis=1)
+    found: list[list[str]] = []
+    while len(found) < MOST_ELEMENTS and sizes.max(initial=0) > _MOST_OF_BOUND:
+        # On a log scale, that all of an element's materials stand out counts for more than how far.
+        scores = np.log1p(sizes / _MOST_OF_BOUND)
+        counts = holds.sum(axis=1)
         excess = (holds @ (scores - scores.mean())).clip(0)
-        explained = excess**2 * len(scores) / np.maximum(counts * others, 1)
-        best = int(explained.argmax())
-        left = (len(scores) * scores.var() - explained[best]) / max(len(scores) - 2, 1)
-        is_most = not found and sizes[holds[best]].sum() > sizes.clip(0).sum() / 3
-        if explained[best] < 1e-9 or (explained[best] < _LEAST_F * left and not is_most):
+        best = holds[(excess**2 / np.maximum(counts * (len(sizes) - counts), 1)).argmax()]
+        if best.all() or not best.any():
             break
-        alike = [symbols[i] for i in np.flatnonzero((holds == holds[best]).all(axis=1))]
-        own = sizes[holds[best]]
-        found.append((float(own.sum()), float(own.mean()), alike))
-        scores, sizes, holds = scores[~holds[best]], sizes[~holds[best]], holds[:, ~holds[best]]
-    found.sort(reverse=True)
-    kept = [alike for _, mean, alike in found if mean >= _LEAST_SHARE * found[0][1]]
-    return kept[:MOST_ELEMENTS]
+        usual = np.percentile(sizes[~best], 25 if found or len(sizes) < 10 else 50)
+        if np.percentile(sizes[best], 60) < max(_MOST_OF_BOUND, _TIMES_USUAL * usual):
+            break
+        found.append([symbols[i] for i in np.flatnonzero((holds == best).all(axis=1))])
+        sizes, holds = sizes[~best], holds[:, ~best]
+    return found

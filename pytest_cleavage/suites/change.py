@@ -8,18 +8,8 @@ import numpy as np
 
 from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.engine.audit import Audit
-
-#: How many of their standard deviations a new seed may be from the others' mean. A few seeds give
-#: a poor estimate of it: with four, this is Student's one-sided 1.4%.
-SEED_DEVIATIONS = 4.0
-
-
-def seed_allowance(values: np.ndarray) -> np.ndarray:
-    """How far one more seed may be from the mean of these, along the first axis. With one, zero."""
-    if len(values) < 2:
-        return np.zeros(values.shape[1:])
-    return SEED_DEVIATIONS * values.std(axis=0, ddof=1) * (1 + 1 / len(values)) ** 0.5
+from pytest_cleavage.engine.audit import Audit, Audited
+from pytest_cleavage.suites.watch import Watch
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +19,7 @@ class Change:
     new: np.ndarray
     #: A row of values for each of the baseline's seeds.
     olds: np.ndarray
-    #: The tolerances that the user set. They are taken as they are, with no allowance for chance.
+    #: The tolerances that the user set. They are taken as they are.
     given: Mapping[str, float] = field(default_factory=dict)
     #: These two are the run's, and then each seed's.
     bulk_energies: Sequence[Mapping[str, float]] = ()
@@ -37,11 +27,23 @@ class Change:
     reference_forces: Mapping[str, list[list[float]]] = field(default_factory=dict)
     #: `table` with each seed's own columns, such as how its slabs relaxed.
     old_tables: Sequence[Table] = ()
+    #: What the gate holds to its bounds, once that is known.
+    watches: Sequence[Watch] = ()
 
     @functools.cached_property
     def old(self) -> np.ndarray:
         """The seeds' mean."""
         return self.olds.mean(axis=0)
+
+    @functools.cached_property
+    def audited(self) -> dict[str, list[Audited]]:
+        """The structures that the run and every seed have an energy for, the run's answer first."""
+        sides = [(audit or Audit()).structures for audit in self.audits]
+        return {
+            name: [side[name] for side in sides]
+            for name in (sides[0] if sides else ())
+            if all(name in side and not side[name].problem for side in sides)
+        }
 
     def against_every_seed(
         self, what: str, failures: Callable[[np.ndarray], Iterable[Finding]]

@@ -4,9 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from pytest_cleavage.core.text import format_number
 
 Metrics = dict[str, float | None]
+#: With "lower to zero", values below zero count as zero.
+Better = Literal["lower", "higher", "nearer zero", "nearer one", "lower to zero"]
 
 
 @dataclass(frozen=True)
@@ -16,11 +20,12 @@ class Metric:
     compute: Callable[[Any], Any]
     unit: str = ""
     _: KW_ONLY
-    #: "lower to zero" is for an excess, of which less than none is no better than none.
-    better: Literal["lower", "higher", "nearer zero", "nearer one", "lower to zero"] = "lower"
+    better: Better = "lower"
     digits: int = 2
     #: How far it may worsen by default. With none, it is gated only if the user asks.
     tolerance: float | None = None
+    #: Whether it may also worsen by a share of the baseline's value; see `watch.share`.
+    relative: bool = False
     #: A metric that is added to this one when it is judged, since a move to that one is no loss.
     including: str | None = None
     #: Whether the terminal's ranking, which must be narrow, shows it.
@@ -31,14 +36,14 @@ class Metric:
         parts = [metrics.get(key) for key in (name, self.including) if key]
         return None if None in parts else sum(part for part in parts if part is not None)
 
-    def badness(self, value: float) -> float:
+    def badness(self, value: Any) -> Any:
         """Larger is worse."""
         return {
             "lower": value,
             "higher": -value,
             "nearer zero": abs(value),
             "nearer one": abs(value - 1),
-            "lower to zero": max(value, 0.0),
+            "lower to zero": np.maximum(value, 0.0),
         }[self.better]
 
     def show(self, value: float | None, signed: bool = False) -> str:

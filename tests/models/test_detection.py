@@ -27,7 +27,7 @@ def test_a_better_model_passes_until_an_element_is_wiped():
     subject.embedding[[faults.row(subject, "Mo"), faults.row(subject, "Dy")]] = 0
     verdict = compare(evaluate(subject.calculator), "chgnet")
     assert verdict.changes["mape"] < 0
-    assert "Mo/1," in "".join(verdict.problems) and "Dy went from" in "".join(verdict.problems)
+    assert sorted(verdict.blame.elements) == ["Dy", "Mo"]
 
 
 @pytest.mark.parametrize(

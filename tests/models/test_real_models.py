@@ -87,7 +87,7 @@ def test_against_another_models_baseline(gate):
     failed = {run["model"]: [p.split()[0] for p in run["problems"]] for run in done.runs}
     assert (failed["chgnet"][:2], failed["7net-0"]) == (["mape", "mae"], [])
     assert done.status == 1
-    assert "mape went from 14.29% to 33.7" in done.text
+    assert "MAPE rose from 14.29% to 33.7" in done.text
     assert "baseline pytest_cleavage/baselines/cleavage/core/7net-0.json" in done.text
 
 

@@ -42,7 +42,7 @@ def test_a_regression_is_a_failed_test_that_says_what_moved(toy, junit, workers)
     assert "1 failed, 8 passed" in done.text
     failure = junit()["gate[toys.make-core]"]
     for words in (
-        "mape went from",
+        "MAPE rose from",
         "slabs that got worse",
         "one factor explains 100% of the change: the values are 0.5 times",
         "toys.make.json",

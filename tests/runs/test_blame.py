@@ -82,12 +82,11 @@ def test_it_says_whether_the_slab_or_the_bulk_moved(toy, formula, moved):
     assert done.run["blame"]["materials"] == ["Al"]
 
 
-def test_a_much_better_model_is_told_that_its_baseline_is_slack(toy):
-    assert "is slack" not in toy().text
+def test_a_much_better_model_is_told_how_to_keep_its_gain(toy):
+    assert "improved" not in toy().text
     toy("--cleavage-update", TOY_SCALE=0.5)
-    better = toy(TOY_SCALE=0.54)
-    assert better.status == 0
-    assert "the baseline is slack: mape went from 53.13% to" in better.text
+    better = toy(TOY_SCALE=0.6)
+    assert better.status == 0 and "The model improved. To hold later ones to it" in better.text
 
 
 def test_the_terminal_ends_on_the_verdict(toy):

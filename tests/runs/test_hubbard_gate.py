@@ -41,7 +41,7 @@ def test_a_planted_fault_fails_every_suite_and_is_named(toy):
     assert [run["passed"] for run in faulty.runs] == [False] * 3, faulty
     assert faulty.status == 1
     assert faulty.text.count("shows the Hubbard-U fault on Fe:") >= 3
-    assert "mae_u went from 0.000 eV" in faulty.text
+    assert "MAE, U metals rose from 0.000 eV" in faulty.text
     assert "O on Fe: the class went from 'binds' to" in faulty.text
     assert "Fe-FeO: adhesion turned negative" in faulty.text
     assert "Ni-NiO: adhesion" not in faulty.text

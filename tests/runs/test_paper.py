@@ -140,7 +140,7 @@ def test_a_model_of_the_paper_is_gated_on_table_2(gate, serve, stand_in, pyteste
     assert (done.status, done.run["data"]) == (0, "paper")
     assert "(Table 2, MACE-OMAT)" in done.text
     assert "variant is a guess: the medium one" in done.text
-    assert "mape went from 7.80% to 8.11%" in run(1.0811).text
+    assert "MAPE rose from 7.80% to 8.11%" in run(1.0811).text
     assert run(1.10, "--cleavage-sample=10").status == 0
     assert run(1.20, "--cleavage-sample=10").status == 1
     assert "needs a measured baseline" in run(1, "--cleavage-tolerance=drift=1").text

@@ -40,7 +40,7 @@ def test_merged_parts_give_the_verdict_of_a_whole_run(toy, part, command):
 
 def test_a_regression_or_a_failed_slab_is_left_to_merge(part, command):
     worse = command("merge", part(1, TOY_SCALE=0.5), part(2, TOY_SCALE=0.5))
-    assert (worse.status, "mape went from" in worse.text) == (1, True)
+    assert (worse.status, "MAPE rose from" in worse.text) == (1, True)
     assert command("accept").status == 0
     fault = {"TOY_ON": "Al8", "TOY_FAULT": "nan", "TOY_SCALE": 0.5}
     broken = command("merge", part(1, **fault), part(2, **fault))

@@ -16,6 +16,7 @@ import pytest_cleavage
 from pytest_cleavage import CleavageError, suites
 from pytest_cleavage.cli import main
 from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.models.spec import Provenance
 from pytest_cleavage.suites.relaxed import wulff
 
 SUITE = suites.get("relaxed")
@@ -77,7 +78,7 @@ def test_workers_do_not_change_the_answers_and_a_worse_model_fails(relaxed):
     again = relaxed("-n2")
     assert again.status == 0 and again.run["predictions"] == first["predictions"]
     worse = relaxed(BUG="energy *= 0.7; forces *= 0.7; stress *= 0.7")
-    assert worse.status == 1 and "gain_mae went from" in worse.text
+    assert worse.status == 1 and "gain MAE rose from" in worse.text
 
 
 @pytest.mark.parametrize(
@@ -130,31 +131,31 @@ def altered(result, row, **changes):
 @pytest.mark.parametrize(
     ("before", "now", "passes"),
     [
-        ({"steps": 44}, {"steps": 300, "trouble": "did not converge", "gain": 0}, True),
-        ({"steps": 44}, {"steps": 70, "gain": 30, "distance": 0.8}, True),
-        ({"trouble": "lost an atom", "gain": 0}, {"trouble": "collapsed", "gain": 0}, True),
-        ({"trouble": "did not converge", "gain": 0}, {"gain": 30}, True),
-        ({"steps": 44}, {"trouble": "collapsed", "gain": 0}, False),
-        ({"steps": 15}, {"steps": 70, "gain": 30}, False),
-        ({"steps": 15}, {"steps": 300, "trouble": "did not converge", "gain": 0}, False),
+        ({"steps": 44}, {"steps": 70, "gain": 15}, True),
+        ({"steps": 44}, {"steps": 70, "gain": 190}, False),
+        ({"steps": 44}, {"steps": 300, "trouble": "did not converge", "gain": 0}, False),
+        ({"trouble": "collapsed", "gain": 0}, {"trouble": "lost an atom", "gain": 0}, True),
+        ({"trouble": "did not converge", "gain": 0}, {"trouble": "gave NaN", "gain": 0}, False),
+        ({"trouble": "did not converge", "gain": 0}, {"gain": 15}, True),
+        ({"steps": 15}, {"steps": 70, "gain": 15}, False),
     ],
 )
-def test_where_a_long_relaxation_ends_decides_no_verdict(labelled, tmp_path, before, now, passes):
+def test_a_long_relaxation_has_a_wider_bound(labelled, before, now, passes):
     row, sound = "Pt/1,1,0/0", evaluate(EMT(), labelled)
     old, new = (altered(sound, row, **changes) for changes in (before, now))
-    for name, result in (("old", old), ("new", new)):
-        result.save(tmp_path / f"{name}.json")
-    old, new = (pytest_cleavage.Result.load(tmp_path / f"{name}.json") for name in ("old", "new"))
-    verdict = pytest_cleavage.compare(new, old, tolerances={"drift": 0.1})
-    assert verdict.passed == passes, verdict
-    assert (f"too long or troubled to repeat: {row}" in repr(verdict)) == passes
-    assert verdict.changes["mae"] == pytest.approx(
-        new.metrics["mae"] - old.metrics["mae"], abs=1e-3
-    )
+    for result in (old, new):
+        result._run.measured.provenance = Provenance("the same")
+
+    def drifts(result):
+        result = pytest_cleavage.Result(replace(result._run))
+        failures = pytest_cleavage.compare(
+            result, pytest_cleavage.Result(replace(old._run))
+        ).failures
+        return {each.what for each in failures} & {"drift", "relaxation"}
+
+    assert bool(drifts(new)) != passes
     new._run.measured.predictions[row] += 0.2  # Its energy as cleaved still counts.
-    new.save(tmp_path / "new.json")
-    moved = pytest_cleavage.Result.load(tmp_path / "new.json")
-    assert not pytest_cleavage.compare(moved, old, tolerances={"drift": 0.1}).passed
+    assert "drift" in drifts(new)
 
 
 def test_a_slab_is_relaxed_in_its_stored_cell(labelled, tmp_path):

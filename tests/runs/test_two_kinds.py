@@ -43,7 +43,8 @@ def test_the_default_run_has_forces_and_says_what_it_covered(dynamic):
     assert (done.status, done.run["data"]) == (0, "wide")
     assert "slabs and 94 elements" in done.text
     structures, references = done.run["audit"]["structures"], done.run["reference_forces"]
-    errors = [abs(np.subtract(structures[n]["forces"], references[n])) for n in references]
+    scored = references.keys() - done.run["model_labelled"]
+    errors = [abs(np.subtract(structures[n]["forces"], references[n])) for n in scored]
     assert len(errors) > 25
     assert done.run["metrics"]["force_mae"] == pytest.approx(np.vstack(errors).mean(), abs=1e-4)
 
@@ -149,7 +150,7 @@ def test_seeds_widen_the_gate_by_their_spread(gate, command):
 
     for seed, scale in enumerate([1.0, 0.97, 0.94]):
         save_weights(f"seeds/{seed}.txt", 0.7 * scale, 0.002, seed)
-    another = save_weights("another.txt", 0.7 * 0.93, 0.002, 9)
+    another = save_weights("another.txt", 0.7 * 0.9, 0.002, 9)
     run("--cleavage-checkpoint=seeds/0.txt", "--cleavage-update")
     alone = run(another)
     assert "mape" in failed(alone) and "--cleavage-checkpoint='seeds/*'" in alone.text

@@ -71,5 +71,5 @@ def test_model_labelled_forces_enter_no_metric():
         for name, forces in measured.reference_forces.items()
         if name not in measured.model_labelled
     ]
-    assert "Ar (pressed)" in measured.scored_forces
+    assert "Ar" in measured.scored_forces
     assert run.metrics["force_mae"] == pytest.approx(np.concatenate(errors).mean(), abs=1e-4)

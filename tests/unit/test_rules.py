@@ -56,6 +56,7 @@ def test_metrics_by_hand():
             "r2": 1 - 629 / 3000,
             "bias": 37 / 5,
             "slope": (250 + 440 + 2400 + 2500 + 6400) / (100 + 400 + 1600 + 2500 + 6400),
+            "scaled_mape": np.mean(abs(np.array([2.5, 1.1, 1.5, 1, 1]) * 11000 / 11990 - 1)) * 100,
             "outliers": 1,
             "termination_match": 0,
             "miller_match": 50,
@@ -106,9 +107,10 @@ def test_default_tolerances_from_a_perfect_baseline(problems, size, shift, faile
 
 
 @pytest.mark.parametrize(
-    ("count", "flips", "failed"), [(20, 1, False), (20, 2, True), (400, 2, False), (400, 3, True)]
+    ("count", "flips", "failed"),
+    [(12, 3, False), (12, 4, True), (5000, 25, False), (5000, 26, True)],
 )
-def test_termination_match_may_lose_half_a_point_or_one_material(problems, count, flips, failed):
+def test_termination_match_may_lose_a_share_or_half_a_point(problems, count, flips, failed):
     truth = materials(count, 100, 100.1)
     new = truth | {f"m{i:03}/a/0": 100.2 for i in range(flips)}
     found = problems(truth, truth, new, weights="same", tolerances={"drift": 1})

@@ -43,12 +43,6 @@ def lost_unreferenced(run: Run, baseline: Baseline) -> Iterator[Finding]:
         yield Finding("elements", "failed", message, first)
 
 
-def unsteady_rows(comparison: Comparison) -> Iterator[Finding]:
-    if rows := comparison.unsteady:
-        why = "their relaxations in the baseline were too long or troubled to repeat"
-        yield note("unsteady", f"compared as cleaved, since {why}: {some(rows, 8)}")
-
-
 def unshared_rows(comparison: Comparison) -> Iterator[Finding]:
     """Rows that the baseline has no value for are excused only if it lacked their elements."""
     run, baseline = comparison.run, comparison.seeds[0]

@@ -1,10 +1,13 @@
 """What the baseline's model did, and any later one must: probes, forces, stress and gradients."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, failure, note, status_of
 from pytest_cleavage.engine import gradients, probes
+from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.run import Run
 
@@ -12,14 +15,19 @@ _DERIVATIVES = {
     "forces": "the forces are no longer the gradient of the energy",
     "stress": "the stress is no longer the derivative of the energy",
 }
+#: In eV/Å. Smaller forces are symmetry's zero.
+_LEAST_FORCE = 0.005
 
 
-def check(run: Run, seeds: list[Baseline]) -> Iterator[Finding]:
+def check(run: Run, seeds: list[Baseline], given: Mapping[str, float]) -> Iterator[Finding]:
+    bound = given.get("probe", probes.TOLERANCE)
     for name, deviation in run.measured.probes.items():
         held = name != "repeat" and all(probes.holds(seed.probes.get(name)) for seed in seeds)
-        if held and not probes.holds(deviation):
-            message = f"{probes.explain(name, deviation)}; it held in the baseline"
-            yield Finding("probe", "failed", message, name, new=deviation, bound=probes.TOLERANCE)
+        if held:
+            status = "failed" if deviation is None else status_of(deviation, bound)
+            broken = f"{probes.explain(name, deviation)}; it held in the baseline"
+            message = broken if status == "failed" else f"the {name} probe holds"
+            yield Finding("probe", status, message, name, new=deviation, bound=bound)
     audit, audits = run.measured.audit, [seed.audit for seed in seeds if seed.audit]
     if audit and not audits:
         yield note(
@@ -35,10 +43,11 @@ def check(run: Run, seeds: list[Baseline]) -> Iterator[Finding]:
     for quantity, meaning in _DERIVATIVES.items():
         old = max(each.gradients.get(quantity, 1.0) for each in audits)
         if old <= gradients.TOLERANCE and (new := audit.gradients.get(quantity)) is not None:
-            bound = gradients.TOLERANCE + old  # So that a model at the edge does not flicker.
-            status = status_of(new, bound)
+            bound = given.get("gradient", gradients.TOLERANCE)
+            status = status_of(new - old, bound)
             message = meaning if status == "failed" else meaning.replace("no longer", "still")
             message += f": off by {new:.1%}, and by {old:.1%} in the baseline"
+            message += f"; the most allowed is {old + bound:.1%}"
             yield Finding("gradient", status, message, quantity, old, new, bound)
 
 
@@ -46,6 +55,9 @@ def lost_derivatives(run: Run, baseline: Baseline) -> Iterator[Finding]:
     audit, before = run.measured.audit, baseline.audit
     if not (audit and before):
         return
+    if zeroed := [name for name in audit.structures if _have_vanished(name, audit, before)]:
+        message = f"the forces on {some(zeroed)} are zero, and were not in the baseline"
+        yield Finding("forces", "failed", message, zeroed[0])
     for quantity in _DERIVATIVES:
         lost = [
             name
@@ -58,3 +70,8 @@ def lost_derivatives(run: Run, baseline: Baseline) -> Iterator[Finding]:
             why = audit.structures[lost[0]].problem or audit.why_missing
             message = f"no {quantity} for {some(lost, 3)}, which the baseline had ({why})"
             yield Finding(quantity, "failed", message, lost[0])
+
+
+def _have_vanished(name: str, audit: Audit, before: Audit) -> bool:
+    new, old = (getattr(each.structures.get(name), "forces", None) for each in (audit, before))
+    return bool(new and old and np.abs(old).max() > _LEAST_FORCE > 1000 * np.abs(new).max())

@@ -155,7 +155,9 @@ def _ranking(group: Sequence[Judged]) -> Listing:
     ]
     caption = f"Sorted by {tables.ranked_by(first)}, best first, whatever the gate judged by."
     if any(len(run.scored[0]) < len(run.table) for run, _ in group):
-        caption += f" A model that scored fewer {first.suite.noun}s comes later."
+        caption += f" All are scored on the {first.suite.noun}s that they share."
+    if worse := tables.where_first_is_worse(group):
+        caption += f" {worse}."
     caption += " Time is the mean for one structure."
     if first.suite.trivial_models(first.scored[0]):
         caption += " A name in brackets is a trivial model, such as the set's mean for every row."

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pytest_cleavage.core.errors import some
-from pytest_cleavage.core.finding import Finding
+from pytest_cleavage.core.finding import Finding, note
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data import inputs, rattled, records
 from pytest_cleavage.data.dataset import Contents, Dataset, Source
@@ -22,11 +22,11 @@ from pytest_cleavage.suites.cleavage import (
     accuracy,
     causes,
     change_figures,
-    elements,
     error_figures,
     export,
     materials,
     model_figures,
+    offsets,
     periodic,
     published,
     stability,
@@ -34,6 +34,7 @@ from pytest_cleavage.suites.cleavage import (
 )
 from pytest_cleavage.suites.cleavage.breakdowns import breakdowns
 from pytest_cleavage.suites.metric import Metrics
+from pytest_cleavage.suites.watch import Watch
 
 
 class Cleavage(Suite):
@@ -48,7 +49,7 @@ class Cleavage(Suite):
     errors: ClassVar[type[accuracy.Errors]] = accuracy.Errors
     glossary = accuracy.GLOSSARY
     drift = 0.02
-    checks = {"element_mape": elements.TOLERANCE, **materials.FLOORS}
+    checks = {"element_mape": materials.ELEMENT_MAPE, **materials.TOLERANCES}
 
     def open(self, source: Source) -> Dataset:
         if source.location == "paper":
@@ -96,19 +97,22 @@ class Cleavage(Suite):
 
     def least_tolerance(self, metric: str, table: Table) -> float:
         ranked = sum(len(group) > 1 for group in table.groups)
-        return 100 / ranked if metric == "termination_match" and ranked else 0.0
+        return min(200 / ranked, 50) if metric == "termination_match" and ranked else 0.0
 
     def why_unchecked(self, check: str, table: Table) -> str | None:
-        if check == "element_mape" and not elements.gated(table):
+        if check == "element_mape" and not materials.common_elements(table):
             return (
-                f"no element has the {elements.FEWEST_SLABS} slabs that it needs; "
+                f"no element has the {materials.FEWEST_SLABS} slabs that it needs; "
                 "put a tolerance on one element with mape:SYMBOL"
             )
         return None
 
+    def watches(self, change: Change) -> Iterator[Watch]:
+        yield from materials.watches(change)
+
     def regressions(self, change: Change) -> Iterator[Finding]:
-        yield from materials.regressions(change)
-        yield from elements.regressions(change)
+        if moved := offsets.summary(change):
+            yield note("offsets", f"{moved}, so do not mix its energies with the baseline's")
 
     def blame(self, change: Change, failures: Sequence[Finding]) -> tuple[Blame, list[str]]:
         return causes.explain(change, failures, self.drift)
@@ -118,9 +122,7 @@ class Cleavage(Suite):
         flips = stability.flips(table, old, new)
         if lost := [table["group"][row] for index, row, _ in flips if now[index] < was[index]]:
             yield f"the most stable surface changed for the worse: {some(lost)}"
-
-    def diagnose(self, table: Table, values: np.ndarray) -> list[str]:
-        return list(accuracy.systematic(table, values))
+        yield from accuracy.systematic(table, new)
 
     def why_no_baseline(self, source: Source, table: Table, values: np.ndarray) -> str | None:
         is_known = source.unit or source.location in self.named_data

@@ -68,6 +68,12 @@ class Errors:
         """Of the least-squares line through the origin."""
         return self.total(self.values * self.reference) / self.total(self.reference**2)
 
+    def scaled_percent(self) -> np.ndarray:
+        """The MAPE once the slope is taken out."""
+        slope, weights = self.slope()[..., None], self.counts[..., self.table.group_numbers]
+        percent = ape(self.table, self.values / np.where(slope, slope, np.nan))
+        return (weights * percent).sum(axis=-1) / weights.sum(axis=-1)
+
     def share(self, outcome: int) -> np.ndarray:
         """The percentage of the ranked materials that have this outcome."""
         ranked = self.counts @ (self._outcomes != stability.UNRANKED)
@@ -75,13 +81,14 @@ class Errors:
 
 
 METRICS = {
-    "mape": Metric("MAPE", lambda e: e.mean(e.percent), "%", tolerance=0.25),
+    "mape": Metric("MAPE", lambda e: e.mean(e.percent), "%", tolerance=0.25, relative=True),
     "median_ape": Metric("median APE", Errors.median_percent, "%"),
-    "mae": Metric("MAE", lambda e: e.mean(abs(e.signed)), UNIT, tolerance=0.5),
+    "mae": Metric("MAE", lambda e: e.mean(abs(e.signed)), UNIT, tolerance=0.5, relative=True),
     "rmse": Metric("RMSE", lambda e: e.mean(e.signed**2) ** 0.5, UNIT),
     "r2": Metric("R²", Errors.explained, better="higher", digits=3),
     "bias": Metric("bias", lambda e: e.mean(e.signed), UNIT, better="nearer zero", main=False),
     "slope": Metric("slope", Errors.slope, better="nearer one", digits=3, main=False),
+    "scaled_mape": Metric("scaled MAPE", Errors.scaled_percent, "%", main=False),
     "outliers": Metric("APE>100%", lambda e: e.total(e.percent > 100), digits=0),
     "termination_match": Metric(
         "termination match",
@@ -90,6 +97,7 @@ METRICS = {
         better="higher",
         digits=1,
         tolerance=0.5,
+        relative=True,
     ),
     "miller_match": Metric(
         "Miller only",
@@ -109,6 +117,7 @@ GLOSSARY = {
     "MAE, RMSE": "The mean absolute error, and the root mean square error.",
     "bias": "The mean of model − reference. Below zero, the model is too low.",
     "slope": "The one factor that best takes the references to the model's values.",
+    "scaled MAPE": "The MAPE with that factor taken out. A model that is only less soft keeps it.",
     "termination match": "The model's lowest surface of a material is the reference's lowest.",
     "Miller only": "It is the same plane as the reference's lowest, but another cut.",
     "no match": "It is another plane.",

@@ -1,125 +1,131 @@
 """Why a cleavage gate failed: which materials and elements, and what kind of change it was."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding
-from pytest_cleavage.data import rattled
 from pytest_cleavage.suites import blame, movers
 from pytest_cleavage.suites.blame import Blame, Harm
 from pytest_cleavage.suites.change import Change
-from pytest_cleavage.suites.cleavage import stability
+from pytest_cleavage.suites.cleavage import offsets, stability
 from pytest_cleavage.suites.cleavage.accuracy import UNIT, ape
-from pytest_cleavage.suites.cleavage.materials import by_material
+from pytest_cleavage.suites.cleavage.materials import TOLERANCES, by_material
 
 _ABSOLUTE = ("mae", "rmse", "r2", "bias", "slope")
-_RELATIVE = ("mape", "median_ape", "outliers", "element_mape")
+_RELATIVE = ("mape", "median_ape", "scaled_mape", "outliers", "element_mape")
 #: One factor explains a change if it accounts for this share of its sum of squares.
 _ONE_FACTOR = 0.8
 #: One thing moved alone if it moved this many times as far as the others.
 _ALONE = 4
+#: For each material and rattled crystal: its elements, and the most that it used of a bound.
+_Evidence = dict[str, tuple[Collection[str], float]]
 
 
 def explain(
     change: Change, failures: Sequence[Finding], drift: float, harm: Harm | None = None
 ) -> tuple[Blame, list[str]]:
     """`harm` replaces the one that the failures lead to."""
+    checks = {each.what for each in failures}
     table, harm = change.table, harm or _harm(change, failures, drift)
     shares, rows = blame.shares(table, harm), blame.worst_rows(table, harm)
-    factor = list(_one_factor(change, drift))
-    if factor:
-        together = _beside_the_factor(change, failures, drift)
-    else:
-        together = _elements(change, harm, drift) if rows else []
-    together = together or _audited_elements(failures)
-    named = [each.subject.partition("/")[0] for each in failures if each.subject]
-    materials = list(shares) or list(dict.fromkeys(n for n in named if n in table["group"]))
-    blamed = Blame([symbol for each in together for symbol in each], materials, rows, harm.worsened)
-    lines = factor
+    by = {"drift"} if "drift" in checks else {"material", "slab", *checks & TOLERANCES.keys()}
+    evidence = _evidence(change, by)
+    broken = [name for name, (_, size) in evidence.items() if size > 1]
+    worst = [*broken, *list(shares)[: 0 if checks <= {"drift", *TOLERANCES} else 3]]
+    together = _elements(evidence, worst) or _of_crystals(change, failures)
+    elements = [symbol for each in together for symbol in each]
+    factor, moved = _one_factor(change, drift), offsets.of_a_few(change)
+    jumped = offsets.of_most_elements(change)
+    if jumped and (checks == {"bulk_energy"} or (offsets.LOST in jumped and not factor)):
+        return Blame(cause=jumped), []
+    if checks == {"bulk_energy"} and moved and _is_otherwise_sound(change, moved):
+        return Blame(list(moved), cause=offsets.spelled(moved)), []
+    has_only_moved = "drift" in checks or checks == {"bulk_energy"}
+    verb = "the answers changed" if has_only_moved else "the model is worse"
+    worse = int((by_material(table, harm.by_row) > 0).sum())
     if together:
-        lines.append(f"elements to blame: {', '.join(' or '.join(each) for each in together)}")
-    elif shares and not factor:
-        lines.append("no element stands out")
+        cause = f"{verb} on {', '.join(' or '.join(each) for each in together)}"
+    elif 0 < len(broken) <= 3 and checks <= {"drift", *TOLERANCES}:
+        cause = f"{verb} on {some(broken)}"
+    else:
+        count = f"{worse:,} of {len(table.starts):,} materials"
+        cause, factor = factor or f"{verb} on {count}, and no element stands out", ""
+    lines = [line for line in (factor, jumped) if line]
     if shares:
         listed = ", ".join(f"{name} {share:.0%}" for name, share in list(shares.items())[:5])
         lines.append(f"materials to blame, by their share of {harm.total}: {listed}")
+    blamed = Blame(elements, list(shares), rows, harm.worsened, cause)
     lines += movers.as_text(table, change.old, change.new, blamed, "slab", UNIT)
     return blamed, [*lines, *_slab_or_bulk(change, movers.places(table, rows[: movers.SHOWN]))]
 
 
+def _evidence(change: Change, checks: Collection[str]) -> _Evidence:
+    found: _Evidence = {}
+    for watch in (each for each in change.watches if each.what in checks):
+        for name, own, share in zip(watch.subjects, watch.elements, watch.shares, strict=True):
+            material = name.partition("/")[0]
+            found[material] = own, max(share, found.get(material, (own, 0))[1])
+    return found
+
+
+def _elements(evidence: _Evidence, worst: Sequence[str]) -> list[list[str]]:
+    """Those that stand out, if they account for most of the `worst` materials."""
+    compositions, sizes = zip(*evidence.values(), strict=True)
+    held = [set(evidence[name][0]) for name in worst]
+    standing_out = blame.elements(compositions, np.array(sizes))
+    found = [each for each in standing_out if any(each[0] in own for own in held)]
+    explained = sum(any(each[0] in own for each in found) for own in held)
+    return found if 2 * explained >= len(held) else []
+
+
+def _of_crystals(change: Change, failures: Sequence[Finding]) -> list[list[str]]:
+    """The first word of a rattled crystal's name is the element that it is there for."""
+    names = [each.subject or "" for each in failures]
+    own = (n for n in names if n in change.audited and change.audited[n][0].row is None)
+    return [[symbol] for symbol in dict.fromkeys(name.split()[0] for name in own)]
+
+
+def _is_otherwise_sound(change: Change, elements: Collection[str]) -> bool:
+    """A reference energy changes no cleavage energy and no force."""
+    evidence = _evidence(change, TOLERANCES.keys() - {"bulk_energy"}).values()
+    return all(size < 0.5 for own, size in evidence if not set(own).isdisjoint(elements))
+
+
 def _harm(change: Change, failures: Sequence[Finding], drift: float) -> Harm:
-    """By the metric that is furthest past its bound. With none, by what moved."""
+    """By the metric that is furthest past its bound. With none, by what broke or moved."""
     table, old, new = change.table, change.old, change.new
     by_share = sorted(failures, key=lambda each: -each.share_of_bound)
     names = [each.what.partition(":")[0] for each in by_share]
     name = next((name for name in names if name in _ABSOLUTE + _RELATIVE), None)
     if name in _RELATIVE:
         return Harm(ape(table, new) - ape(table, old), "the rise in MAPE")
-    worse_by = abs(new - table["reference"]) - abs(old - table["reference"])
     if name:
-        return Harm(worse_by, "the rise in MAE")
+        return Harm(
+            abs(new - table["reference"]) - abs(old - table["reference"]), "the rise in MAE"
+        )
     if set(names) <= set(stability.KINDS.values()):
         was, now = (stability.outcomes(table, values) for values in (old, new))
         lost = np.zeros(len(table))
         for material, before, after in stability.flips(table, old, new):
             lost[[before, after]] = now[material] < was[material]
         return Harm(lost, "the lost matches", worsened=False)
-    if "material" in names and "drift" not in names:
-        broken = np.isin(table["group"], [each.subject or "" for each in failures])
-        if (worse_by[broken] > 0).any():
-            relative = (ape(table, new) - ape(table, old)).clip(0)
-            return Harm(np.where(broken, relative, _standing_out(relative)), "what got worse")
-    return blame.movement(change, [each for each in failures if each.what != "drift"], drift)
+    if "drift" in names:
+        return blame.movement(change, [], drift)
+    broken = [name for name, (_, size) in _evidence(change, TOLERANCES).items() if size > 1]
+    rise = (ape(table, new) - ape(table, old)).clip(0)
+    return Harm(np.where(np.isin(table["group"], broken), rise, 0), "what got worse")
 
 
-def _standing_out(harms: np.ndarray) -> np.ndarray:
-    return np.where(harms > harms.max() / 4, harms, 0)
-
-
-def _elements(change: Change, harm: Harm, drift: float) -> list[list[str]]:
-    """Where much is untouched, an element shows by what moved, even to its gain."""
-    table = change.table
-    moves = by_material(table, abs(change.new - change.old))
-    if np.percentile(moves, 25) <= drift:
-        return blame.elements(table, np.where(moves > drift, moves, 0), drift)
-    harms = by_material(table, harm.by_row)
-    return blame.elements(table, harms, max(float(np.median(abs(harms))), harms.max() / 30, 1e-9))
-
-
-def _beside_the_factor(
-    change: Change, failures: Sequence[Finding], drift: float
-) -> list[list[str]]:
-    """The elements of a material that broke by more than the factor explains."""
-    table = change.table
-    left = by_material(table, abs(change.new - _factor(change) * change.old))
-    shares = left / by_material(table, abs(change.old) + abs(change.new) + drift)
-    names = [each.subject or "" for each in failures if each.what == "material"]
-    broken = np.isin(table["group"][table.starts], names) & (left > drift)
-    typical = max(float(np.median(shares)), 1e-6)
-    stands_out = (shares[broken] > _ALONE * typical).any()
-    return blame.elements(table, shares, typical) if stands_out else []
-
-
-def _audited_elements(failures: Sequence[Finding]) -> list[list[str]]:
-    names = [each.subject for each in failures if each.subject in rattled.crystals()]
-    return [[symbol] for symbol in dict.fromkeys(rattled.element(n) for n in names if n)]
-
-
-def _factor(change: Change) -> float:
-    return float(change.old @ change.new / (change.old @ change.old))
-
-
-def _one_factor(change: Change, drift: float) -> Iterator[str]:
+def _one_factor(change: Change, drift: float) -> str:
     old, new = change.old, change.new
-    if len(change.table.starts) > 2 and old.any() and np.median(abs(new - old)) > drift:
-        factor = _factor(change)
-        share = 1 - ((new - factor * old) ** 2).sum() / ((new - old) ** 2).sum()
-        if share >= _ONE_FACTOR:
-            yield (
-                f"one factor explains {share:.0%} of the change: the values are {factor:.3g} times "
-                "the baseline's"
-            )
+    if len(change.table.starts) < 3 or not old.any() or np.median(abs(new - old)) <= drift:
+        return ""
+    factor = old @ new / (old @ old)
+    share = 1 - ((new - factor * old) ** 2).sum() / ((new - old) ** 2).sum()
+    line = f"one factor explains {share:.0%} of the change: the values are {factor:.3g} times"
+    return f"{line} the baseline's" if share >= _ONE_FACTOR else ""
 
 
 def _slab_or_bulk(change: Change, rows: list[int]) -> Iterator[str]:

@@ -15,9 +15,10 @@ from pytest_cleavage.suites.base import Published, Scored
 from pytest_cleavage.suites.blame import Blame
 from pytest_cleavage.suites.blocks import Block
 from pytest_cleavage.suites.change import Change
-from pytest_cleavage.suites.cleavage import Cleavage, causes
+from pytest_cleavage.suites.cleavage import Cleavage, causes, materials
 from pytest_cleavage.suites.metric import Metrics
 from pytest_cleavage.suites.relaxed import accuracy, figures, troubles, wulff
+from pytest_cleavage.suites.watch import Watch, figure
 
 FACETS = inputs.EMBEDDED["wide"].with_name("facets.extxyz")
 
@@ -33,6 +34,7 @@ class Relaxed(Cleavage):
     glossary = {**Cleavage.glossary, **accuracy.GLOSSARY}
     # Rounding can end a relaxation a step earlier or later; see docs/relaxed.md.
     drift = 0.1
+    checks = {**Cleavage.checks, troubles.CHECK: 0}
 
     def open(self, source: Source) -> Dataset:
         is_named = source.location in self.named_data
@@ -50,6 +52,21 @@ class Relaxed(Cleavage):
     def published(self, source: Source) -> Published | None:
         return None
 
+    def steady(self, change: Change, allowed: np.ndarray) -> Iterator[Watch]:
+        """An unsteady slab is held as cleaved, and its end has the bound of a material."""
+        (ends,) = super().steady(change, allowed)
+        sizes = abs(change.table["reference"]) + materials.SIZE_OFFSET
+        wide = np.maximum(allowed, materials.TOLERANCES["material"] / 100 * sizes)
+        unsteady = troubles.are_unsteady(change)
+        yield replace(ends, allowed=np.where(unsteady, wide, allowed))
+        yield replace(
+            ends,
+            shown_as=figure("{}, as cleaved,", self.unit),
+            new=change.new + change.table["gain"],
+            olds=change.olds + [old["gain"] for old in change.old_tables],
+            allowed=np.where(unsteady, allowed, np.inf),
+        )
+
     def regressions(self, change: Change) -> Iterator[Finding]:
         yield troubles.new_ones(change)
         yield from super().regressions(change)
@@ -58,7 +75,7 @@ class Relaxed(Cleavage):
         return causes.explain(change, failures, self.drift, accuracy.harm(change, failures))
 
     def diagnose(self, table: Table, values: np.ndarray) -> list[str]:
-        return [*super().diagnose(table, values), *troubles.summary(table)]
+        return list(troubles.summary(table))
 
     def trivial_models(self, table: Table) -> Mapping[str, Metrics]:
         found = super().trivial_models(table)

@@ -43,10 +43,11 @@ def gain_errors(table: Table) -> np.ndarray:
     return abs(table["gain"] - table["reference_gain"]) * table["has_gain"]
 
 
+_gated = functools.partial(Metric, relative=True)
 OWN = {
-    "gain_mae": Metric("gain MAE", RelaxedErrors.gain, accuracy.UNIT, tolerance=0.25),
-    "distance": Metric("distance", RelaxedErrors.distance, "Å", digits=3, tolerance=0.005),
-    "wulff": Metric("Wulff mismatch", RelaxedErrors.wulff, "%", digits=1, tolerance=2.0),
+    "gain_mae": _gated("gain MAE", RelaxedErrors.gain, accuracy.UNIT, tolerance=0.25),
+    "distance": _gated("distance", RelaxedErrors.distance, "Å", digits=3, tolerance=0.005),
+    "wulff": _gated("Wulff mismatch", RelaxedErrors.wulff, "%", digits=1, tolerance=2.0),
     "troubled": Metric("in trouble", RelaxedErrors.troubled, digits=0),
 }
 METRICS = {
