@@ -38,10 +38,9 @@ def findings(watches: Iterable[Watch]) -> Iterator[Finding]:
             continue
         failed = [(w, i) for _, w, i in found if w.worse_by[i] > w.allowed[i] + EPSILON]
         watch, worst = failed[0] if failed else found[0][1:]
-        lines = [sentence(*each) for each in failed[:3] or [(watch, worst)]]
-        if others := list(dict.fromkeys(w.subjects[i] for w, i in failed[3:])):
-            lines.append(f"and so for {some(others, 8)}")
-        message, subject = f"{what}: " + "\n  ".join(lines), watch.subjects[worst] or None
+        message, subject = f"{what}: {sentence(watch, worst)}", watch.subjects[worst] or None
+        if others := list(dict.fromkeys(w.subjects[i] for w, i in failed[1:])):
+            message += f"\n  also past their bounds: {some(others, 8)}"
         values = watch.old[worst], watch.new[worst], watch.allowed[worst]
         yield Finding(what, "failed" if failed else "passed", message, subject, *values)
 

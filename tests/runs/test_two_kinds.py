@@ -148,9 +148,9 @@ def test_seeds_widen_the_gate_by_their_spread(gate, command):
     def run(*arguments):
         return gate("--cleavage-model=toys:dynamic", "--cleavage-data=core", *arguments)
 
-    for seed, scale in enumerate([1.0, 0.97, 0.94]):
-        save_weights(f"seeds/{seed}.txt", 0.7 * scale, 0.002, seed)
-    another = save_weights("another.txt", 0.7 * 0.9, 0.002, 9)
+    for seed, scale in enumerate([0.7, 0.66, 0.62]):
+        save_weights(f"seeds/{seed}.txt", scale, 0.002, seed)
+    another = save_weights("another.txt", 0.59, 0.002, 9)
     run("--cleavage-checkpoint=seeds/0.txt", "--cleavage-update")
     alone = run(another)
     assert "mape" in failed(alone) and "--cleavage-checkpoint='seeds/*'" in alone.text
@@ -159,7 +159,7 @@ def test_seeds_widen_the_gate_by_their_spread(gate, command):
     assert (stored.status, "as one of 3 seeds" in stored.text) == (0, True), stored
     assert run(another).status == 0
     assert "mape" in failed(run(another, "--cleavage-tolerance=mape=0.25"))
-    assert "mape" in failed(run(save_weights("poor.txt", 0.55)))
+    assert "mape" in failed(run(save_weights("poor.txt", 0.45)))
     assert "drift" in failed(
         gate(
             "--cleavage-model=toys:dynamic",

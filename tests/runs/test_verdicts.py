@@ -120,7 +120,7 @@ def test_a_model_of_few_elements_cannot_pass_with_one_wiped(gate, pytester):
     assert ignored.status == 0
 
 
-def test_a_ranking_is_on_shared_slabs_and_says_where_its_first_is_worse(gate, pytester):
+def test_a_ranking_is_on_shared_slabs_and_shows_what_is_only_less_soft(gate, pytester):
     tables = {"copper": ["Cu", "O"], "both": ["Cu", "Pt"], "lithium": ["Li", "P", "S"]}
     pytester.makepyprojecttoml("".join(FEW.format(*each)[26:] for each in tables.items()))
     text = gate("--cleavage-model=copper,both,lithium", "--cleavage-rank").text
@@ -170,3 +170,10 @@ def test_results_with_no_audit_do_not_replace_a_baseline_that_has_one(toy, comma
     before = toy.baseline.read_text()
     assert "audit would be lost" in command("accept", "passed.json").text
     assert toy.baseline.read_text() == before
+
+
+def test_a_ranking_says_where_its_first_is_worse_than_its_second(gate):
+    np.savetxt("stiff.txt", np.where(np.arange(119) == 74, 9, 1.0))  # W is far off.
+    np.savetxt("soft.txt", np.full(119, 0.3))
+    arguments = "--cleavage-model=toys:dynamic", "--cleavage-data=core", "--cleavage-rank"
+    assert "stiff is worse than soft in " in gate(*arguments, "--cleavage-checkpoint=s*.txt").text

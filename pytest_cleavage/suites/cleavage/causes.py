@@ -11,7 +11,7 @@ from pytest_cleavage.suites.blame import Blame, Harm
 from pytest_cleavage.suites.change import Change
 from pytest_cleavage.suites.cleavage import offsets, stability
 from pytest_cleavage.suites.cleavage.accuracy import UNIT, ape
-from pytest_cleavage.suites.cleavage.materials import TOLERANCES, by_material
+from pytest_cleavage.suites.cleavage.materials import SIZE_OFFSET, TOLERANCES, by_material
 
 _ABSOLUTE = ("mae", "rmse", "r2", "bias", "slope")
 _RELATIVE = ("mape", "median_ape", "scaled_mape", "outliers", "element_mape")
@@ -34,9 +34,11 @@ def explain(
     evidence = _evidence(change, by)
     broken = [name for name, (_, size) in evidence.items() if size > 1]
     worst = [*broken, *list(shares)[: 0 if checks <= {"drift", *TOLERANCES} else 3]]
-    together = _elements(evidence, worst) or _of_crystals(change, failures)
-    elements = [symbol for each in together for symbol in each]
     factor, moved = _one_factor(change, drift), offsets.of_a_few(change)
+    together = _elements(evidence, worst) or _of_crystals(change, failures)
+    beside = _beside_the_factor(change, evidence) if factor and not together else []
+    elements = [symbol for each in together + beside for symbol in each]
+    factor += f"; beyond that, it is worse on {_listed(beside)}" if beside else ""
     jumped = offsets.of_most_elements(change)
     if jumped and (checks == {"bulk_energy"} or (offsets.LOST in jumped and not factor)):
         return Blame(cause=jumped), []
@@ -46,7 +48,7 @@ def explain(
     verb = "the answers changed" if has_only_moved else "the model is worse"
     worse = int((by_material(table, harm.by_row) > 0).sum())
     if together:
-        cause = f"{verb} on {', '.join(' or '.join(each) for each in together)}"
+        cause = f"{verb} on {_listed(together)}"
     elif 0 < len(broken) <= 3 and checks <= {"drift", *TOLERANCES}:
         cause = f"{verb} on {some(broken)}"
     else:
@@ -59,6 +61,10 @@ def explain(
     blamed = Blame(elements, list(shares), rows, harm.worsened, cause)
     lines += movers.as_text(table, change.old, change.new, blamed, "slab", UNIT)
     return blamed, [*lines, *_slab_or_bulk(change, movers.places(table, rows[: movers.SHOWN]))]
+
+
+def _listed(elements: list[list[str]]) -> str:
+    return ", ".join(" or ".join(alike) for alike in elements)
 
 
 def _evidence(change: Change, checks: Collection[str]) -> _Evidence:
@@ -78,6 +84,21 @@ def _elements(evidence: _Evidence, worst: Sequence[str]) -> list[list[str]]:
     found = [each for each in standing_out if any(each[0] in own for own in held)]
     explained = sum(any(each[0] in own for each in found) for own in held)
     return found if 2 * explained >= len(held) else []
+
+
+def _beside_the_factor(change: Change, evidence: _Evidence) -> list[list[str]]:
+    """The elements of materials that are far worse than the common factor explains."""
+    table, old, new = change.table, change.old, change.new
+    left = by_material(table, abs(new - old @ new / (old @ old) * old))
+    bounds = (
+        by_material(table, abs(table["reference"]) + SIZE_OFFSET) * TOLERANCES["material"] / 100
+    )
+    names = table["group"][table.starts].tolist()
+    beside = {
+        name: (evidence[name][0], size if evidence[name][1] > 0 else 0)
+        for name, size in zip(names, left / bounds, strict=True)
+    }
+    return _elements(beside, [name for name, (_, size) in beside.items() if size > 0.5])
 
 
 def _of_crystals(change: Change, failures: Sequence[Finding]) -> list[list[str]]:
