@@ -53,7 +53,8 @@ def explain(
         cause = f"{verb} on {some(broken)}"
     else:
         count = f"{worse:,} of {len(table.starts):,} materials"
-        cause, factor = factor or f"{verb} on {count}, and no element stands out", ""
+        spread = f"{verb} on {count}, and no element stands out" if worse else ""
+        cause, factor = factor or spread, ""
     lines = [line for line in (factor, jumped) if line]
     if shares:
         listed = ", ".join(f"{name} {share:.0%}" for name, share in list(shares.items())[:5])
