@@ -7,13 +7,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pytest_cleavage.api import Result, compare, evaluate
+    from pytest_cleavage.api import Result, check_calculator, compare, evaluate
     from pytest_cleavage.core.errors import CleavageError
     from pytest_cleavage.core.finding import Finding
     from pytest_cleavage.gate.verdict import Verdict
 
 __version__ = "0.2.0"
-__all__ = ["CleavageError", "Finding", "Result", "Verdict", "compare", "evaluate"]
+__all__ = [
+    "CleavageError",
+    "Finding",
+    "Result",
+    "Verdict",
+    "check_calculator",
+    "compare",
+    "evaluate",
+]
 
 
 def __getattr__(name: str) -> Any:

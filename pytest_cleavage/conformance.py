@@ -20,7 +20,7 @@ from pytest_cleavage.models import loading, registry
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.child import ChildBackend, Placement
-from pytest_cleavage.models.spec import BATCH, ModelSpec
+from pytest_cleavage.models.spec import BATCH, SINGLE_ROUNDING, ModelSpec
 from pytest_cleavage.models.task import ENERGIES, FORCES, Task
 
 # Each way to cut n structures into requests.
@@ -106,7 +106,7 @@ def _batched_forces(backend: Backend, structures: list[Structure]) -> list[str]:
     if plain[0].forces is None:
         return []
     fast = batcher.run(Task(relax=0), structures, frozenset({BATCH}))
-    why = audit.force_disagreement(items, plain, fast, probes.rounding(None))
+    why = audit.force_disagreement(items, plain, fast, SINGLE_ROUNDING)
     return [fast[0].problem or why] if why else []
 
 

@@ -19,6 +19,7 @@ from unittest import mock
 
 import faults
 import fine_tunes
+import shipped_bugs
 import small_mace
 import subjects
 from ase.data import chemical_symbols
@@ -80,6 +81,17 @@ def other_faults(folder, options):
         "code": (faults.CODE, subjects.load),
         "code and new weights": (faults.CODE, subjects.improved),
     }
+    _planted(folder, kinds)
+
+
+def shipped(folder, options):
+    """Other projects' bugs."""
+    for name, bugs in (("seen", shipped_bugs.SEEN), ("held out", shipped_bugs.HELD_OUT)):
+        kinds = {name: (bugs, subjects.load), f"{name}, new weights": (bugs, subjects.improved)}
+        _planted(folder, kinds)
+
+
+def _planted(folder, kinds):
     for kind, (table, make) in kinds.items():
         caught = 0
         for label, (checkpoint, damage) in table.items():
@@ -185,7 +197,16 @@ def real_pairs(folder, options):
 
 SECTIONS = {
     section.__name__: section
-    for section in (wiped, other_faults, noise, fine_tuned, same_weights, seeds, real_pairs)
+    for section in (
+        wiped,
+        other_faults,
+        shipped,
+        noise,
+        fine_tuned,
+        same_weights,
+        seeds,
+        real_pairs,
+    )
 }
 
 if __name__ == "__main__":

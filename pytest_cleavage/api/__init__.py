@@ -27,15 +27,15 @@ from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.models import factories, loading, registry
 from pytest_cleavage.models.spec import ModelSpec
-from pytest_cleavage.run import devices
+from pytest_cleavage.run import contract_alone, devices
 from pytest_cleavage.run.choose_rules import choose_baseline, elements_in
 from pytest_cleavage.run.gathering import empty_run
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan
-from pytest_cleavage.run.planning import make_plan
+from pytest_cleavage.run.planning import make_plan, plan_without_data
 from pytest_cleavage.run.settings import Settings, Text
 
-__all__ = ["Result", "compare", "evaluate"]
+__all__ = ["Result", "check_calculator", "compare", "evaluate"]
 
 
 def evaluate(
@@ -58,38 +58,23 @@ def evaluate(
     and only that takes `checkpoint`, `python` and `device`.
     """
     _check_types(str, suite=suite)
-    _check_types(str | None, name=name, unit=unit, device=device)
-    _check_types(str | os.PathLike | None, data=data, checkpoint=checkpoint, python=python)
+    _check_types(str | None, name=name, unit=unit)
+    _check_types(str | os.PathLike | None, data=data)
     _check_types(numbers.Integral | None, sample=sample)
     _check_types(bool | np.bool_, plain=plain)
-    is_named = isinstance(model, str)
-    if is_named and name:
+    if isinstance(model, str) and name:
         raise CleavageError("`name` is for a calculator object: this model already has one.")
-    if not is_named and not factories.is_model(model):
-        given = f"The class {model.__name__}" if isinstance(model, type) else type(model).__name__
-        raise CleavageError(f"{given} is not an ASE calculator, a model's name or module:factory.")
-    if not is_named and (checkpoint or python or device):
-        raise CleavageError("A calculator is already loaded: give no checkpoint, python or device.")
-    root = project.find_root()
-    settings = Settings(
-        root=root,
-        rootdir=root,
-        models=_texts(model) if is_named else [],
-        checkpoints=_texts(checkpoint),
-        pythons=_texts(python),
-        search_path=[Path.cwd(), root, *_script_folder()],
+    settings = replace(
+        _settings_for(model, checkpoint, python, device),
         suites=[suite],
         data=_texts(data),
         unit=unit,
         sample=sample and int(sample),
         plain=bool(plain),
-        device=device or "auto",
     )
     if len(suites.expand([suite])) > 1:
         raise CleavageError(f"{suite!r} is several suites, and a Result is of one.")
-    plan = make_plan(settings, [] if is_named else [_spec_for(model, name)])
-    if len(plan.models) > 1:
-        raise CleavageError(f"{checkpoint} is several checkpoints, and a Result is of one.")
+    plan = make_plan(settings, _specs_for(model, name))
     (selection,) = plan.selections
     run = empty_run(plan.models[0], selection)
     with _loaded(model, plan) as loaded, progress_bar(None, run.title, len(run.table)) as bar:
@@ -97,6 +82,30 @@ def evaluate(
             run.measured.absorb(loaded.measure(selection, shard))
             bar.update(len(rows))
     return Result(run)
+
+
+def check_calculator(
+    model: Any,
+    elements: Sequence[str] | None = None,
+    *,
+    checkpoint: PathLike | None = None,
+    python: PathLike | None = None,
+    device: str | None = None,
+) -> Verdict:
+    """Check what users of an ASE calculator rely on, with no data and no baseline.
+
+    The structures are made of `elements`: by default those that the model lists, or else those
+    for which it gives an energy. The other arguments are as for `evaluate`.
+    """
+    _check_types(list | tuple | set | None, elements=elements)
+    settings = _settings_for(model, checkpoint, python, device)
+    plan = plan_without_data(settings, _specs_for(model, None))
+    if elements is not None:
+        if not (chosen := list(elements_in(" ".join(map(str, elements))))):
+            raise CleavageError("`elements` names no element.")
+        plan = replace(plan, models=[replace(spec, elements=chosen) for spec in plan.models])
+    with _loaded(model, plan) as loaded:
+        return contract_alone.judge(loaded, settings.root)
 
 
 def compare(
@@ -138,6 +147,29 @@ def compare(
     return Gate(chosen, root).judge(run, against=against)
 
 
+def _settings_for(
+    model: Any, checkpoint: PathLike | None, python: PathLike | None, device: str | None
+) -> Settings:
+    _check_types(str | os.PathLike | None, checkpoint=checkpoint, python=python)
+    _check_types(str | None, device=device)
+    is_named = isinstance(model, str)
+    if not is_named and not factories.is_model(model):
+        given = f"The class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise CleavageError(f"{given} is not an ASE calculator, a model's name or module:factory.")
+    if not is_named and (checkpoint or python or device):
+        raise CleavageError("A calculator is already loaded: give no checkpoint, python or device.")
+    root = project.find_root()
+    return Settings(
+        root=root,
+        rootdir=root,
+        models=_texts(model) if is_named else [],
+        checkpoints=_texts(checkpoint),
+        pythons=_texts(python),
+        search_path=[Path.cwd(), root, *_script_folder()],
+        device=device or "auto",
+    )
+
+
 def _check_types(kind: Any, **arguments: object) -> None:
     for name, value in arguments.items():
         if not isinstance(value, kind):
@@ -165,17 +197,22 @@ def _script_folder() -> list[Path]:
     return [Path(script).resolve().parent] if script else []
 
 
-def _spec_for(calculator: Any, name: str | None) -> ModelSpec:
-    name = name or type(calculator).__name__
+def _specs_for(model: Any, name: str | None) -> list[ModelSpec]:
+    """One for a calculator object. A model that is named has its own."""
+    if isinstance(model, str):
+        return []
+    name = name or type(model).__name__
     name = registry.factory_name(name) if ":" in name else name
     if not re.fullmatch(r"\w[\w.+=-]*", name):
         raise CleavageError(f"The name {name!r} must have only letters, digits and . + = - _")
-    return ModelSpec(name, name)
+    return [ModelSpec(name, name)]
 
 
 @contextmanager
 def _loaded(model: Any, plan: Plan) -> Iterator[LoadedModel]:
-    (spec,) = plan.models
+    spec, *others = plan.models
+    if others:
+        raise CleavageError("`checkpoint` names several checkpoints, and a call takes one.")
     if isinstance(model, str):
         loaded = LoadedModel.in_child(spec, plan, *devices.share(plan.device, distributed=False))
         if why := loaded.backend.info.why_cpu:

@@ -43,14 +43,19 @@ class Audited:
 @dataclass(frozen=True)
 class Audit:
     structures: dict[str, Audited] = field(default_factory=dict)
-    #: See `gradients.mismatches`.
-    gradients: dict[str, float] = field(default_factory=dict)
     #: What the calculator said when it gave no forces or no stress.
     why_missing: str = ""
     #: Where the fast path differed from the calculator, if it was tried and did.
     disagreement: str = ""
     #: Whether there was a fast path to try.
     compared: bool = True
+    #: Only in files of 0.2.0: the relative errors of `forces` and `stress` as derivatives.
+    gradients: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def elements(self) -> set[str]:
+        """Those of the structures that got an energy."""
+        return {e for each in self.structures.values() if not each.problem for e in each.elements}
 
     def has(self, quantity: str) -> bool:
         return any(getattr(each, quantity) not in (None, []) for each in self.structures.values())

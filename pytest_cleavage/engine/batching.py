@@ -10,7 +10,7 @@ from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.batch_size import BatchSize
 from pytest_cleavage.models.backend import Backend
-from pytest_cleavage.models.errors import ModelError, ModelStopped, OutOfMemory
+from pytest_cleavage.models.errors import ModelError, ModelStopped, OutOfMemory, one_line
 from pytest_cleavage.models.spec import BATCH, FORWARD, SPEED_UPS
 from pytest_cleavage.models.task import Relaxed, Task
 
@@ -65,7 +65,7 @@ class Batcher:
             except ModelError as error:
                 upcoming = []
                 if len(batch) == 1:
-                    answers.append(Answer(problem=_one_line(str(error))))
+                    answers.append(Answer(problem=one_line(str(error))))
                 elif isinstance(error, OutOfMemory):
                     size.ran_out(sum(map(len, batch)))
                 else:
@@ -104,7 +104,7 @@ class Batcher:
         except ModelError as error:
             self._stops = self._stops + 1 if isinstance(error, ModelStopped) else 0
             if error.needs_restart:
-                self._faults, self._last_fault = self._faults + 1, _one_line(str(error))[:200]
+                self._faults, self._last_fault = self._faults + 1, one_line(str(error))[:200]
             raise
         self._stops = 0
         if fast:
@@ -125,9 +125,3 @@ def _fitting(structures: Sequence[Structure], start: int, most_atoms: float) -> 
     while end < len(structures) and (atoms := atoms + len(structures[end])) <= most_atoms:
         end += 1
     return structures[start : max(end, start + 1)]
-
-
-def _one_line(message: str) -> str:
-    """TorchScript puts the cause after a long traceback, so the last line is kept too."""
-    lines = message.strip().splitlines()
-    return (lines[0] if len(lines) == 1 else f"{lines[0]} ... {lines[-1]}")[:400]

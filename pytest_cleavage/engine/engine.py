@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_cleavage.core.geometry import rms_distance
+from pytest_cleavage.core.sharing import Shared
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.dataset import Dataset
 from pytest_cleavage.data.rattled import Rattled
-from pytest_cleavage.engine import audit, gradients, probes, shortcuts
+from pytest_cleavage.engine import audit, probes, shortcuts
 from pytest_cleavage.engine.batching import Answer, Batcher
 from pytest_cleavage.engine.evaluated import Evaluated, Relaxation
 from pytest_cleavage.engine.shortcuts import Shortcuts
@@ -21,6 +22,7 @@ from pytest_cleavage.models.spec import (
     FORWARD,
     PRIMITIVE,
     SHARED_BULK,
+    SINGLE_ROUNDING,
     SPEED_UPS,
 )
 from pytest_cleavage.models.task import ENERGIES, FORCES, Relaxed, Task
@@ -49,11 +51,12 @@ class Engine:
         rattled: Mapping[str, Rattled] | None = None,
         task: Task = ENERGIES,
         also_audited: Collection[str] = (),
+        shared: Shared | None = None,
     ) -> None:
-        self._dataset, self._task = dataset, task
+        self._dataset, self._task, self._shared = dataset, task, shared or Shared()
         self._batcher = Batcher(backend)
         self._elements = backend.info.elements
-        self._dtype = backend.info.provenance.dtype
+        self._rounding = backend.info.provenance.rounding
         self._is_unknown = backend.info.is_unknown
         self.shortcuts: Shortcuts = frozenset() if plain else backend.info.shortcuts
         #: Why each of the model's other shortcuts is not taken.
@@ -127,7 +130,7 @@ class Engine:
             value -= done.relaxations[name].gain
         done.predictions[name] = round(value, 6)
         done.seconds[name] = round(answer.seconds, 7)
-        done.roundings[name] = float(f"{probes.rounding('float32') * sum(map(abs, parts)):.2g}")
+        done.roundings[name] = float(f"{SINGLE_ROUNDING * sum(map(abs, parts)):.2g}")
         for term, answer, atoms in terms:
             if term.is_bulk:
                 done.bulk_energies.setdefault(group, round(answer.energy / atoms, 7))
@@ -149,7 +152,7 @@ class Engine:
             self._probe_candidates(bulk=False),
             self._probe_candidates(bulk=True),
             lambda structures: self._batcher.run(ENERGIES, structures),
-            self._dtype,
+            self._rounding,
         )
         self._reduces_bulks = probes.holds(probed.deviations["bulk"])
         why = ""
@@ -169,13 +172,13 @@ class Engine:
 
     def _audit(self, items: Sequence[audit.Item]) -> audit.Audit:
         """If a shortcut and the calculator disagree, the calculator is right."""
-        answers = self._batcher.run(FORCES, [item.structure for item in items])
+        answers = self._by_calculator(FORCES, items)
         checked, plain = list(items), list(answers)
         if self._is_unknown and self.shortcuts & CELLS:
             more = audit.changed_items(self._dataset, self._elements, items)
             checked += more
-            plain += self._batcher.run(ENERGIES, [item.structure for item in more])
-        rounding, compared = probes.rounding(self._dtype), bool(self.shortcuts)
+            plain += self._by_calculator(ENERGIES, more)
+        rounding, compared = self._rounding, bool(self.shortcuts)
         #: For each set of shortcuts that was refused, how it differed.
         refused: dict[Shortcuts, str] = {}
         for tried in shortcuts.fallbacks(self.shortcuts):
@@ -190,11 +193,14 @@ class Engine:
                 item.name: audit.record(item, answer, item.chosen and str(ids[item.chosen.row]))
                 for item, answer in zip(items, answers, strict=True)
             },
-            gradients.mismatches(self.probed.slab, self.probed.bulk, self._batcher.run, rounding),
             next((answer.why_missing for answer in answers if answer.why_missing), ""),
             next((why for tried, why in refused.items() if not tried & SPEED_UPS), ""),
             compared,
         )
+
+    def _by_calculator(self, task: Task, items: Sequence[audit.Item]) -> list[Answer]:
+        shared = self._shared.of([item.name for item in items], task.forces)
+        return shared.map(lambda item: self._batcher.run(task, [item.structure])[0], items)
 
     def _disagreement(
         self, items: Sequence[audit.Item], plain: list[Answer], tried: Shortcuts, rounding: float

@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.batching import Answer
+from pytest_cleavage.models.spec import SINGLE_ROUNDING
 
 #: The largest change in a cleavage energy, in meV/Å², that a shortcut may cause.
 TOLERANCE = 0.02
@@ -50,11 +51,6 @@ class Probed:
         return _finite(np.max(apart))
 
 
-def rounding(dtype: str | None) -> float:
-    """The share of an energy that the order of a sum may change. An unknown dtype may be single."""
-    return 0.0 if dtype == "float64" else 4 * 2.0**-23
-
-
 def holds(deviation: float | None) -> bool:
     return deviation is not None and deviation <= TOLERANCE
 
@@ -69,7 +65,7 @@ def probe(
     slabs: Sequence[Structure],
     bulks: Sequence[Structure],
     plain: Evaluate,
-    dtype: str | None = None,
+    rounding: float = SINGLE_ROUNDING,
 ) -> Probed:
     """Probe with the first slab and the first bulk for which the model gives an energy."""
     slab, slab_energy = _first_answered(slabs, plain)
@@ -91,9 +87,7 @@ def probe(
         )
     }
     again = [slab_energy, *(answer.energy for answer in plain([slab] * _REPEATS))]
-    deviations["repeat"] = per_slab(
-        slab, max(np.ptp(again) - rounding(dtype) * abs(slab_energy), 0)
-    )
+    deviations["repeat"] = per_slab(slab, max(np.ptp(again) - rounding * abs(slab_energy), 0))
     return Probed(
         {name: _finite(deviation) for name, deviation in deviations.items()},
         [_finite(per_slab(s, energy)) for s, energy in zip(structures, energies, strict=True)],

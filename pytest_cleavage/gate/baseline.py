@@ -48,6 +48,8 @@ class Baseline:
     bulk_energies: dict[str, float] = field(default_factory=dict)
     relaxations: dict[str, Relaxation] = field(default_factory=dict)
     audit: Audit | None = None
+    #: Each case's error, or None where the calculator gave no answer. Empty before 0.3.
+    contract: dict[str, float | None] = field(default_factory=dict)
     #: Other trainings of the same recipe.
     other_seeds: list[Baseline] = field(default_factory=list)
 
@@ -77,6 +79,7 @@ class Baseline:
                 for row in (table.ids if measured.relaxations else ())
             },
             audit=measured.audit,
+            contract={each.name: each.error for each in measured.contract},
             other_seeds=[cls.of([other], source) for other in others],
         )
 

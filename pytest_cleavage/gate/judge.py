@@ -10,7 +10,7 @@ from pytest_cleavage.core.finding import Finding, failure, note
 from pytest_cleavage.gate import bounds, causes, results, scores, set_change
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.baseline_store import BaselineStore
-from pytest_cleavage.gate.checks import coverage, drift, invariants, metrics, soundness
+from pytest_cleavage.gate.checks import contract, coverage, drift, invariants, metrics, soundness
 from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.gate.rules import Rules, bounds_for
 from pytest_cleavage.gate.run import Run
@@ -60,6 +60,10 @@ class Gate:
         else:
             verdict.findings += list(self._dropped_tolerances(run, verdict))
         self.finish(run, verdict, comparison)
+        outcomes = run.measured.contract
+        verdict.details += contract.write_examples(
+            run.model, outcomes, verdict.failures, self.rootdir
+        )
         return verdict
 
     def check(self, run: Run, baseline: Baseline) -> tuple[Comparison, list[Watch], list[Finding]]:
@@ -71,6 +75,7 @@ class Gate:
             *coverage.lost_elements(run, baseline),
             *coverage.lost_unreferenced(run, comparison.seeds[0]),
             *invariants.check(run, comparison.seeds, given),
+            *contract.check(comparison),
             *coverage.unshared_rows(comparison),
         ]
         if not len(comparison.table):

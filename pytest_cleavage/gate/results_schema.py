@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from pytest_cleavage.contract.outcome import Outcome
 from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine.audit import Audit
@@ -78,6 +79,7 @@ class SavedRun(Struct, kw_only=True):
     probes: dict[str, float | None]
     probe_energies: list[float | None]
     audit: Audit | None = None
+    contract: list[Outcome] = []
     reference_forces: dict[str, list[list[float]]] = {}
     model_labelled: list[str] = []
     path: Literal["fast", "plain", ""]

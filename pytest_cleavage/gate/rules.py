@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pytest_cleavage import suites
+from pytest_cleavage.contract.outcome import LIMITS
 from pytest_cleavage.core.errors import CleavageError, nearest
 from pytest_cleavage.gate import force_error
 from pytest_cleavage.suites.base import Suite
@@ -15,7 +16,7 @@ Bounds = dict[str, dict[str, float]]
 Kind = Literal["tolerance", "limit"]
 
 #: The gate's own checks, which take a tolerance in any suite.
-CHECKS = ("drift", "energy_drift", "force_drift", "stress_drift", "repeat", "probe", "gradient")
+CHECKS = ("drift", "energy_drift", "force_drift", "stress_drift", "repeat", "probe", *LIMITS)
 #: Training sets lack these, so two sound models need not agree on them.
 IGNORED_ELEMENTS = ("Po", "At", "Rn", "Fr", "Ra")
 

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from pytest_cleavage import suites
+from pytest_cleavage.contract.outcome import Outcome
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine import probes
@@ -37,6 +38,8 @@ class Measured(Evaluated):
     probe_energies: list[float | None] = field(default_factory=list)
     #: None in results of the first release.
     audit: Audit | None = None
+    #: Empty in results from before 0.3.
+    contract: list[Outcome] = field(default_factory=list)
     reference_forces: dict[str, list[list[float]]] = field(default_factory=dict)
     #: The structures whose reference forces are a model's.
     model_labelled: list[str] = field(default_factory=list)
@@ -78,7 +81,7 @@ class Measured(Evaluated):
             self.provenance, self.code_digest = piece.provenance, piece.code_digest
             self.elements, self.probe_energies = piece.elements, piece.probe_energies
             self.audit, self.reference_forces = piece.audit, piece.reference_forces
-            self.model_labelled = piece.model_labelled
+            self.model_labelled, self.contract = piece.model_labelled, piece.contract
         elif differences := self.provenance.differences(piece.provenance):
             self.error = f"The workers loaded different models: {', '.join(differences)}."
         elif self.provenance.weights != piece.provenance.weights:  # Both hashes were inferred.

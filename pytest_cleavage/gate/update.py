@@ -10,7 +10,7 @@ from pytest_cleavage.engine import probes
 from pytest_cleavage.gate import documents, seed_checks, set_change
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.baseline_store import BaselineStore
-from pytest_cleavage.gate.checks import coverage, invariants
+from pytest_cleavage.gate.checks import contract, coverage, invariants
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.verdict import Judged, Verdict
@@ -76,6 +76,7 @@ def _own_checks(run: Run) -> Iterator[Finding]:
     for name, deviation in measured.probes.items():
         if name != "repeat" and deviation is not None and not probes.holds(deviation):
             yield note("probe", f"{probes.explain(name, deviation)}, so that will not be gated")
+    yield from contract.never_held(measured.contract)
     audited = measured.audit.structures if measured.audit else {}
     if failed := [name for name, each in audited.items() if each.problem and each.row is None]:
         why = audited[failed[0]].problem

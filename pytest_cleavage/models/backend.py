@@ -7,18 +7,21 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from ase import Atoms
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.models import borrowing
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.errors import OutOfMemory, classify, print_traceback
 from pytest_cleavage.models.spec import ModelInfo
 from pytest_cleavage.models.stopwatch import Stopwatch
 from pytest_cleavage.models.task import Output, Properties, Task
+
+T = TypeVar("T")
 
 
 class Backend(Protocol):
@@ -31,6 +34,9 @@ class Backend(Protocol):
 
         `upcoming` is the batch that will be asked for next.
         """
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Run `function(adapter, on_progress, *arguments)` beside the model. Raises ModelError."""
 
     def close(self) -> None: ...
 
@@ -49,7 +55,7 @@ class LocalBackend:
         self.adapter, self._quicker = adapter, quicker
         self._print_tracebacks = print_tracebacks
         self._printed: set[object] = set()
-        #: Called at each step of a relaxation.
+        #: Called at each step of a long request, such as a relaxation.
         self.on_progress: Callable[[], None] = lambda: None
         with ExitStack() as stack:
             for each in filter(None, (adapter, quicker)):
@@ -76,6 +82,14 @@ class LocalBackend:
             gc.collect()  # The traceback held the failed batch's tensors until now.
             adapter.free_memory()
         raise problem
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        try:
+            with borrowing.hushed():
+                return function(self.adapter, self.on_progress, *arguments)
+        except Exception as error:
+            self._print_once(error)
+            raise classify(error) from None
 
     def close(self) -> None:
         self._undo.close()

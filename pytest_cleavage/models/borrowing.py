@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import io
 import random
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,18 @@ def results_restored(calculator: Any) -> Iterator[None]:
         for name in ("atoms", "results"):
             attributes.pop(name, None)
         attributes.update(saved)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Drop a calculator's warnings about odd structures, unless another thread's could go too."""
+    with ExitStack() as stack:
+        if _is_alone():
+            stack.enter_context(warnings.catch_warnings())
+            stack.enter_context(redirect_stdout(io.StringIO()))
+            stack.enter_context(redirect_stderr(io.StringIO()))
+            warnings.simplefilter("ignore")
+        yield
 
 
 @contextmanager

@@ -19,8 +19,9 @@ from pytest_cleavage.core import files
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError, printable
 from pytest_cleavage.models import registry
+from pytest_cleavage.models.backend import T
 from pytest_cleavage.models.errors import ModelError, ModelStopped
-from pytest_cleavage.models.messages import Compute, Import, Load, Working
+from pytest_cleavage.models.messages import Call, Compute, Import, Load, Working
 from pytest_cleavage.models.spec import ModelInfo, ModelSpec
 from pytest_cleavage.models.task import Output, Task
 
@@ -79,10 +80,16 @@ class ChildBackend:
     def run(
         self, task: Task, batch: Batch, fast: bool = False, upcoming: Batch | None = None
     ) -> Output:
+        return self._ask_model(Compute(task, batch, fast, upcoming))
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        return self._ask_model(Call(function, arguments))
+
+    def _ask_model(self, request: object) -> Any:
         if self._child is None and self._start().provenance != self.info.provenance:
             self.close()
             raise CleavageError(f"The weights of {self.spec.label} changed during the run.")
-        return self._ask(Compute(task, batch, fast, upcoming), self.placement.timeout)
+        return self._ask(request, self.placement.timeout)
 
     def switch_to(self, spec: ModelSpec) -> bool:
         """Load other weights in the living process, if that is safe. Raises as `__init__` does."""

@@ -56,5 +56,11 @@ def classify(error: Exception) -> ModelError:
     return classified
 
 
+def one_line(message: str) -> str:
+    """TorchScript puts the cause after a long traceback, so the last line is kept too."""
+    lines = message.strip().splitlines()
+    return (lines[0] if len(lines) == 1 else f"{lines[0]} ... {lines[-1]}")[:400]
+
+
 def print_traceback() -> None:
     print(printable(traceback.format_exc()), file=sys.stderr)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -30,6 +30,11 @@ class Compute(NamedTuple):
     batch: Batch
     fast: bool
     upcoming: Batch | None
+
+
+class Call(NamedTuple):
+    function: Callable[..., object]
+    arguments: tuple[object, ...]
 
 
 class Working(NamedTuple):

@@ -38,7 +38,7 @@ def _import_package(folder: Path) -> None:
 def _serve(connection: Connection) -> None:
     from pytest_cleavage.core.errors import CleavageError
     from pytest_cleavage.models.errors import ModelError, classify, print_traceback
-    from pytest_cleavage.models.messages import Import, Load, Working
+    from pytest_cleavage.models.messages import Call, Import, Load, Working
 
     backend: Any = None
 
@@ -70,6 +70,8 @@ def _serve(connection: Connection) -> None:
                     gc.freeze()
                 gc.enable()
                 reply = backend.info
+            elif isinstance(request, Call):
+                reply = backend.call(request.function, *request.arguments)
             else:
                 reply = backend.run(*request)
         except (CleavageError, ModelError) as error:

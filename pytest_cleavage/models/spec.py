@@ -19,6 +19,8 @@ CELLS, FORWARD = frozenset({PRIMITIVE, SHARED_BULK}), SPEED_UPS | {ENERGY_ONLY, 
 SHORTCUTS = CELLS | FORWARD
 #: Those that hold for most families.
 USUAL = SHORTCUTS - SPEED_UPS
+#: Four roundings in single precision.
+SINGLE_ROUNDING = 4 * 2.0**-23
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,11 @@ class Provenance:
     packages: dict[str, str] = field(default_factory=dict)
     #: Whatever else the adapter's `identity` gives.
     details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def rounding(self) -> float:
+        """The share of an energy that the order of a sum may change. An unknown dtype is single."""
+        return 0.0 if self.dtype == "float64" else SINGLE_ROUNDING
 
     def has_weights_of(self, other: Provenance) -> bool:
         # Releases before 0.3 knew an unknown calculator's weights by their file.

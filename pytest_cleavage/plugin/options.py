@@ -53,6 +53,13 @@ OPTIONS = {
         ),
         Option("rank", "bool", None, "Rank models or checkpoints, and judge none.", has_ini=False),
         Option("bounds", "bool", None, "Print the gate's bounds, and run nothing.", has_ini=False),
+        Option(
+            "contract",
+            "bool",
+            None,
+            "Check only what users of an ASE calculator rely on. It needs no baseline.",
+            has_ini=False,
+        ),
         Option("against", "string", "MODEL|FILE", "Compare with another baseline or with results."),
         Option("tolerance", "linelist", "METRIC=X", "How far a metric may worsen."),
         Option("limit", "linelist", "METRIC=X", "The worst value allowed, whatever the baseline."),

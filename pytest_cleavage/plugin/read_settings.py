@@ -14,9 +14,13 @@ def read_settings(config: pytest.Config) -> Settings:
     if sum(str(a).startswith("--cleavage-against") for a in config.invocation_params.args) > 1:
         raise CleavageError("--cleavage-against was given twice, and a run has one baseline.")
 
-    for name in ("rank", "bounds"):  # In addopts, either would turn off every gate unseen.
+    for name in (
+        "rank",
+        "bounds",
+        "contract",
+    ):  # In addopts, these would turn off every gate unseen.
         if options[name] and f"--cleavage-{name}" not in config.invocation_params.args:
-            raise CleavageError(f"--cleavage-{name} gives no verdict, so it must be typed.")
+            raise CleavageError(f"--cleavage-{name} runs no gate, so it must be typed.")
 
     def from_ini(name: str, commas: bool = False) -> list[Text]:
         return [Text(text, rootdir, True) for text in _listed(options.ini(name), commas)]

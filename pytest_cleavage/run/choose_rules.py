@@ -48,7 +48,7 @@ def elements_in(text: str) -> list[str]:
     symbols = [word for word in text.replace(",", " ").title().split() if word != "None"]
     for symbol in symbols:
         if symbol not in atomic_numbers:
-            raise CleavageError(f"{symbol!r}, among the elements to ignore, is not an element.")
+            raise CleavageError(f"{symbol!r} is not an element.")
     return symbols
 
 

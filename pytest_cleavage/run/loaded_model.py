@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from pytest_cleavage import contract
+from pytest_cleavage.contract.outcome import Outcome
 from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.sharing import Shared
 from pytest_cleavage.engine.engine import Engine
 from pytest_cleavage.gate.run import Measured
 from pytest_cleavage.models.backend import Backend
@@ -37,6 +42,9 @@ class LoadedModel:
         self._plan, self._threads = plan, list(threads)
         self._device = device if backend.info.device == "cuda" else "cpu"
         self._engines: dict[str, Engine] = {}
+        self._contracts: dict[frozenset[str], list[Outcome]] = {}
+        folder = Path(plan.shared_folder) if plan.shared_folder else None
+        self._shared = Shared(folder, (spec.label, repr(backend.info.provenance), self._device))
 
     @classmethod
     def in_child(
@@ -86,9 +94,17 @@ class LoadedModel:
                 selection.suite.rattled(selection.source),
                 selection.suite.task,
                 selection.also_audited,
+                self._shared.of(selection.key),
             )
             self._engines[selection.key] = engine
         return self._engines[selection.key]
+
+    def contract(self, elements: Iterable[str]) -> list[Outcome]:
+        if (key := frozenset(elements) - {"X"}) not in self._contracts:
+            examine = functools.partial(contract.examine, self.backend, sorted(key))
+            parts = self._shared.of(sorted(key)).map(examine, list(contract.PARTS) if key else [])
+            self._contracts[key] = [outcome for part in parts for outcome in part]
+        return self._contracts[key]
 
     def measure(self, selection: Selection, shard: int) -> Measured:
         """When resuming, a saved piece of the same model and code is taken instead."""
@@ -105,7 +121,7 @@ class LoadedModel:
 
     def _state(self, selection: Selection) -> Measured:
         engine, info = self.engine(selection), self.backend.info
-        rattled = selection.suite.rattled(selection.source)
+        rattled, answered = selection.suite.rattled(selection.source), engine.audit.elements
         return Measured(
             provenance=info.provenance,
             code_digest=info.code_digest,
@@ -113,6 +129,7 @@ class LoadedModel:
             probes=engine.probed.deviations,
             probe_energies=engine.probed.energies,
             audit=engine.audit,
+            contract=self.contract(info.elements or answered) if answered else [],
             reference_forces=engine.reference_forces,
             model_labelled=[name for name, each in rattled.items() if each.is_model_labelled],
             path="fast" if engine.shortcuts else "plain",

@@ -84,6 +84,8 @@ class Plan:
     search_path: list[str]
     #: What the user should know of how the settings were taken.
     notes: list[str] = field(default_factory=list)
+    #: Where the workers of this machine leave what they compute for one another.
+    shared_folder: str | None = None
     #: When resuming, the saved shards of each run, by `run_key`.
     saved: dict[str, Saved] = field(default_factory=dict)
 

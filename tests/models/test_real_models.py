@@ -84,7 +84,7 @@ def test_three_models_give_the_stored_numbers_of_an_independent_loop(gate, expec
 
 def test_against_another_models_baseline(gate):
     done = gate("--cleavage-model=chgnet,7net-0", CORE, "--cleavage-against=SevenNet-0", "-n2")
-    failed = {run["model"]: [p.split()[0] for p in run["problems"]] for run in done.runs}
+    failed = {run["model"]: [p.split(":")[0] for p in run["problems"]] for run in done.runs}
     assert (failed["chgnet"][:2], failed["7net-0"]) == (["mape", "mae"], [])
     assert done.status == 1
     assert "MAPE rose from 14.29% to 33.7" in done.text

@@ -354,9 +354,21 @@ def test_structures_come_only_from_the_data_that_the_run_used(gate, command, pyt
     assert 0 < count < 10 and "holds no more structures" in text
 
 
+@pytest.fixture(scope="session")
+def made_once():
+    return {}
+
+
 @pytest.fixture
-def failed(gate, pytester):
+def failed(gate, pytester, made_once):
     """A report of three failed checkpoints, on slabs and on approach curves."""
+    if not made_once:
+        made_once.update(done=three_failures(gate, pytester), page=Path("report.html").read_bytes())
+    Path("report.html").write_bytes(made_once["page"])
+    return made_once["done"]
+
+
+def three_failures(gate, pytester):
     both = (
         "--cleavage-model=toys:make",
         "--cleavage-suite=cleavage,approach",

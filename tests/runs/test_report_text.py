@@ -103,7 +103,7 @@ def test_names_stay_code_in_markdown(marks):
     ranking = [
         line for line in prose.split("Ranking")[1].split("###")[0].splitlines() if line[:2] == "| "
     ]
-    assert [len(re.findall(r"(?<!\\)\|", line)) for line in ranking] == [16] * 5
+    assert [len(re.findall(r"(?<!\\)\|", line)) for line in ranking] == [17] * 5
 
 
 @pytest.mark.parametrize("name", ["short", "😀" * 10_000, "`" * 10_000, "x\n" * 10_000], ids=len)

@@ -167,7 +167,7 @@ def test_a_new_baseline_is_shown_beside_the_one_that_it_replaces(toy, command):
     new = toy(**WORSE).run["metrics"]["mape"]
     accepted, back = command("accept"), toy("--cleavage-update")
     for done, values in ((accepted, (old, new)), (back, (new, old))):
-        (row,) = (line.split() for line in done.text.splitlines() if "MAPE (%)" in line)
+        (row,) = (line.split() for line in done.text.splitlines() if line.startswith("  MAPE (%)"))
         assert (done.status, row[2:4]) == (0, [f"{value:.2f}" for value in values])
     assert "the old baseline would have failed this run" in accepted.text
 

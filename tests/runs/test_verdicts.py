@@ -173,7 +173,9 @@ def test_results_with_no_audit_do_not_replace_a_baseline_that_has_one(toy, comma
 
 
 def test_a_ranking_says_where_its_first_is_worse_than_its_second(gate):
-    np.savetxt("stiff.txt", np.where(np.arange(119) == 74, 9, 1.0))  # W is far off.
+    np.savetxt("stiff.txt", np.where(np.arange(119) == 74, 14, 1.0))  # W is far off.
     np.savetxt("soft.txt", np.full(119, 0.3))
     arguments = "--cleavage-model=toys:dynamic", "--cleavage-data=core", "--cleavage-rank"
-    assert "stiff is worse than soft in " in gate(*arguments, "--cleavage-checkpoint=s*.txt").text
+    assert (
+        "stiff is worse than soft in MAE" in gate(*arguments, "--cleavage-checkpoint=s*.txt").text
+    )

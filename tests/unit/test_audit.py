@@ -1,4 +1,4 @@
-"""The audit's subset, the default set, and the check of gradients."""
+"""The audit's subset, and the default set."""
 
 import numpy as np
 import pytest
@@ -50,16 +50,6 @@ def test_the_subset_is_small_and_holds_the_extremes(wide):
 def test_a_model_of_a_few_elements_is_audited_on_all_of_them(wide, known):
     assert elements(audit.items(wide, {}, frozenset(known))) == known
     assert audit.items(wide, {}, frozenset({"Pu"})) == []
-
-
-@pytest.mark.parametrize(
-    ("bug", "forces", "stress"),
-    [("", 0, 0), ("forces *= 0", 1, 0), ("forces *= 0.9", 0.1, 0), ("stress *= -1", 0, 2)],
-)
-def test_gradients(monkeypatch, bug, forces, stress):
-    monkeypatch.setenv("TOY_BUG", bug)
-    found = evaluate(toys.Dynamic(), data="core", sample=1)._run.measured.audit.gradients
-    assert found == pytest.approx({"forces": forces, "stress": stress}, rel=0.5, abs=0.002)
 
 
 def test_model_labelled_forces_enter_no_metric():

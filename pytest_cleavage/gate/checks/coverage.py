@@ -90,7 +90,7 @@ def summary(run: Run, comparison: Comparison | None) -> Iterator[Finding]:
         run.measured.audit,
         *(seed.audit for seed in (comparison.seeds if comparison else [])),
     ]
-    audited = set.intersection(*(_elements(audit) for audit in audits))
+    audited = set.intersection(*((audit or Audit()).elements for audit in audits))
     covered, known = scored | audited, run.measured.elements
     count = f"{len(covered)} of the model's {len(known)}" if known else str(len(covered))
     message = f"covered {len(table):,} {noun}s and {count} elements"
@@ -108,8 +108,3 @@ def summary(run: Run, comparison: Comparison | None) -> Iterator[Finding]:
     yield Finding(
         "coverage", "note", message, new=len(covered), bound=len(known) if known else None
     )
-
-
-def _elements(audit: Audit | None) -> set[str]:
-    structures = (audit or Audit()).structures.values()
-    return {symbol for each in structures if not each.problem for symbol in each.elements}

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_cleavage.engine import probes
 from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.suites.watch import Watch, figure
 
@@ -38,7 +37,7 @@ def watches(comparison: Comparison) -> Iterator[Watch]:
     """With new weights, only those that the user gave a tolerance."""
     run, table = comparison.run, comparison.table
     if comparison.same_weights or "drift" in comparison.given:
-        allowed = np.full(len(table), _widening(comparison) * run.suite.drift)
+        allowed = np.full(len(table), widening(comparison) * run.suite.drift)
         if _rounding(comparison):
             allowed += np.nan_to_num(table.values(run.measured.roundings))
         allowed[:] = comparison.given.get("drift", allowed)
@@ -55,7 +54,7 @@ def _audited(comparison: Comparison, what: str, quantity: _Quantity) -> Iterator
         values: list[Any] = [getattr(answer, quantity.field) for answer in answers]
         if None not in values:
             new, old = np.ravel(values[0]), np.mean(values[1:], axis=0).ravel()
-            default = _widening(comparison) * (quantity.absolute + relative * abs(old).max())
+            default = widening(comparison) * (quantity.absolute + relative * abs(old).max())
             worst = abs(new - old).argmax()
             found[name] = new[worst], old[worst], comparison.given.get(what, default)
     if found:
@@ -65,10 +64,10 @@ def _audited(comparison: Comparison, what: str, quantity: _Quantity) -> Iterator
 
 def _rounding(comparison: Comparison) -> float:
     sides = [comparison.run.measured.provenance, comparison.seeds[0].provenance]
-    return max(probes.rounding(side.dtype) for side in sides if side)
+    return max(side.rounding for side in sides if side)
 
 
-def _widening(comparison: Comparison) -> float:
+def widening(comparison: Comparison) -> float:
     """A model that the user allows to be random gets that much more room too."""
     measured, baseline = comparison.run.measured, comparison.seeds[0]
     # The first release recorded no device, so only a run on a CPU is taken for the same.

@@ -1,4 +1,4 @@
-"""What the baseline's model did, and any later one must: probes, forces, stress and gradients."""
+"""What the baseline's model did, and any later one must: probes, forces and stress."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,15 +6,11 @@ import numpy as np
 
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, failure, note, status_of
-from pytest_cleavage.engine import gradients, probes
+from pytest_cleavage.engine import probes
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.run import Run
 
-_DERIVATIVES = {
-    "forces": "the forces are no longer the gradient of the energy",
-    "stress": "the stress is no longer the derivative of the energy",
-}
 #: In eV/Å. Smaller forces are symmetry's zero.
 _LEAST_FORCE = 0.005
 
@@ -40,15 +36,6 @@ def check(run: Run, seeds: list[Baseline], given: Mapping[str, float]) -> Iterat
     if audit.disagreement and all(each.compared and not each.disagreement for each in audits):
         yield failure("audit", f"{audit.disagreement}; they agreed in the baseline")
     yield from lost_derivatives(run, seeds[0])
-    for quantity, meaning in _DERIVATIVES.items():
-        old = max(each.gradients.get(quantity, 1.0) for each in audits)
-        if old <= gradients.TOLERANCE and (new := audit.gradients.get(quantity)) is not None:
-            bound = given.get("gradient", gradients.TOLERANCE)
-            status = status_of(new - old, bound)
-            message = meaning if status == "failed" else meaning.replace("no longer", "still")
-            message += f": off by {new:.1%}, and by {old:.1%} in the baseline"
-            message += f"; the most allowed is {old + bound:.1%}"
-            yield Finding("gradient", status, message, quantity, old, new, bound)
 
 
 def lost_derivatives(run: Run, baseline: Baseline) -> Iterator[Finding]:
@@ -58,7 +45,7 @@ def lost_derivatives(run: Run, baseline: Baseline) -> Iterator[Finding]:
     if zeroed := [name for name in audit.structures if _have_vanished(name, audit, before)]:
         message = f"the forces on {some(zeroed)} are zero, and were not in the baseline"
         yield Finding("forces", "failed", message, zeroed[0])
-    for quantity in _DERIVATIVES:
+    for quantity in ("forces", "stress"):
         lost = [
             name
             for name, now in audit.structures.items()

@@ -66,9 +66,8 @@ def _lacked_elements(run: Run) -> list[str]:
     """Advice, if a calculator that does not list its elements fails on just those that it lacks."""
     measured = run.measured
     held = dict(zip(run.table.ids, map(str.split, run.table["elements"].tolist()), strict=True))
-    audited = measured.audit.structures.values() if measured.audit else ()
     working = {symbol for row in measured.predictions for symbol in held[row]}
-    working |= {symbol for each in audited if not each.problem for symbol in each.elements}
+    working |= measured.audit.elements if measured.audit else set()
     if measured.elements or any(set(held[row]) <= working for row in measured.errors):
         return []
     if not working:
