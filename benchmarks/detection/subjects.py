@@ -80,26 +80,28 @@ class Remembering(Adapter):
             setattr(self, name, getattr(self.real, name))
 
     def plain(self, atoms):
-        return self.recall("plain", Structure.of(atoms), lambda: self.real.plain(atoms))
+        return self.recall("plain", atoms, lambda: self.real.plain(atoms))
 
     def forces(self, atoms):
-        return self.recall("forces", Structure.of(atoms), lambda: self.real.forces(atoms))
+        return self.recall("forces", atoms, lambda: self.real.forces(atoms))
 
     def stress(self, atoms):
-        return self.recall("stress", Structure.of(atoms), lambda: self.real.stress(atoms))
+        return self.recall("stress", atoms, lambda: self.real.stress(atoms))
 
     def forward_batch(self, batch):
         def forward(structure):
             return self.recall(
-                "forward", structure, lambda: self.real.forward_batch(Batch.of([structure]))[0]
+                "forward",
+                structure.atoms(),
+                lambda: self.real.forward_batch(Batch.of([structure]))[0],
             )
 
         return list(map(forward, batch))
 
-    def recall(self, kind, structure, compute):
-        if self.number in structure.numbers:
+    def recall(self, kind, atoms, compute):
+        if self.number in atoms.numbers or atoms.constraints:
             return compute()
-        key = kind, structure.to_bytes()
+        key = kind, Structure.of(atoms).to_bytes(), atoms.pbc.tobytes()
         if key not in self.memory:
             self.memory[key] = compute()
         return self.memory[key]

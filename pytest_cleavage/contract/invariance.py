@@ -35,6 +35,7 @@ def other_cells(subject: Subject) -> Iterator[Outcome]:
     turned = _derived(
         first, forces=lambda f: f @ ROTATION, stress=lambda s: ROTATION.T @ s @ ROTATION
     )
+    from_corner = crystal.positions - crystal.positions[0]
     labelled = told()
     labelled.set_tags([1, 0, 2, 1])
     labelled.set_momenta(JOURNEYS)
@@ -43,6 +44,10 @@ def other_cells(subject: Subject) -> Iterator[Outcome]:
     cases = {
         "with atoms outside the cell": (told(crystal.positions + JOURNEYS @ cell), first),
         "shifted and wrapped": (wrapped(told(crystal.positions + [2.3, -1.7, 3.1])), first),
+        "with an atom a hair outside the cell's corner": (
+            told(from_corner - 1e-18 * cell.sum(0)),
+            first,
+        ),
         "in a left-handed cell": (told(cell=cell[[1, 0, 2]]), first),
         "in a skewed cell": (wrapped(told(cell=[[1, 0, 0], [1, 1, 0], [-1, 2, 1]] @ cell)), first),
         "with the atoms in another order": (
@@ -77,8 +82,10 @@ def open_axes(subject: Subject) -> Iterator[Outcome]:
         }
         if periodic in ((True, True, False), (False, False, False)):  # As ASE builds them.
             cells["vacuum"] = padded.atoms.cell.array
+        # Along an open axis, atoms may lie on both sides of the cell's face.
+        positions = crystal.positions - crystal.cell[np.invert(periodic)].sum(axis=0) / 3
         for kind, cell in cells.items():
-            atoms = Atoms(crystal.numbers, crystal.positions, cell=cell, pbc=periodic)
+            atoms = Atoms(crystal.numbers, positions, cell=cell, pbc=periodic)
             ratio = padded.atoms.cell.volume / (atoms.cell.volume or 1)
             wanted = _derived(padded, stress=lambda s, r=ratio: r * s)
             case = f"with pbc {''.join('FT'[axis] for axis in periodic)} and {kind}"

@@ -29,6 +29,11 @@ def fragments(subject: Subject) -> Iterator[Outcome]:
         wanted = _sum([alone[place] for place in chosen], together)
         yield from subject.compare("fragments", case, subject.ask(together), wanted)
 
+    dimer = structures.dimer(crystal.symbols[:2], 1.0)
+    yield from subject.compare("fragments", "a lone atom with no cell", subject.ask(atom), alone[1])
+    in_box = subject.ask(structures.apart([dimer]))
+    yield from subject.compare("fragments", "a dimer with no cell", subject.ask(dimer), in_box)
+
     def balanced(case: str, pieces: Sequence[Atoms]) -> Outcome:
         """No piece pushes itself along. A lone atom feels no force."""
         got = subject.ask(structures.apart(pieces))
@@ -83,10 +88,10 @@ def holes(subject: Subject) -> Iterator[Outcome]:
     # One call gives every pair's force, and Simpson's rule turns those into its energy.
     depths = (lengths[2] - lengths[0]) * (pushes[0] + 4 * pushes[1] + pushes[2]) / 6
     worst = int(depths.argmax())
+    pair, start, end = "–".join(dimers[worst].symbols), lengths[0][worst], lengths[-1][worst]
     text = (
-        f"{(depths > _DEEP).sum()} of {len(depths)} pairs fall into a hole. For "
-        f"{'–'.join(dimers[worst].symbols)}, the energy changes by about {-depths[worst]:.3g} eV between "
-        f"{lengths[0][worst]:.2f} and {lengths[-1][worst]:.2f} Å, and should rise"
+        f"{(depths > _DEEP).sum()} of {len(depths)} pairs fall into a hole. The energy of {pair} "
+        f"changes by about {-depths[worst]:.3g} eV from {start:.2f} to {end:.2f} Å, and should rise"
     )
     frames = [structures.dimers(subject.elements, share)[worst] for share in _SHORT]
     error = (depths > _DEEP).mean()

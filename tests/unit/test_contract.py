@@ -43,6 +43,17 @@ def test_a_sound_calculator_passes_whatever_its_elements(elements):
         ({"after": "atoms.get_volume()"}, "invariance", "no cell vector"),
         ({"after": "stress /= 1 + (~atoms.pbc).sum()"}, "invariance", "(stress)"),
         ({"after": f"forces *= 1 - {OUTSIDE}"}, "invariance", "outside the cell"),
+        ({"before": "atoms.cell.rank < 3 or atoms.wrap(pbc=True)"}, "invariance", "and vacuum"),
+        (
+            {"after": "forces *= ((atoms.positions < -1e-9) | (atoms.positions >= 0)).all()"},
+            "invariance",
+            "corner",
+        ),
+        (
+            {"after": "1 / int(atoms.pbc.any() or np.ptp(atoms.positions, 0).all())"},
+            "fragments",
+            "no cell",
+        ),
         ({"after": "stress *= atoms.cell.handedness"}, "invariance", "left-handed"),
         ({"after": "forces *= 1 + 0.1 * (atoms.cell.angles().min() < 25)"}, "invariance", "skewed"),
         ({"after": "forces = forces[atoms.numbers.argsort()]"}, "invariance", "another order"),
