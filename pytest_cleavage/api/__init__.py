@@ -18,7 +18,6 @@ from pytest_cleavage import suites
 from pytest_cleavage.api.result import PathLike, Result
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.gate import rules, seed_checks
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
@@ -29,7 +28,7 @@ from pytest_cleavage.models import factories, loading, registry
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.run import contract_alone, devices
 from pytest_cleavage.run.choose_rules import choose_baseline, elements_in
-from pytest_cleavage.run.gathering import empty_run
+from pytest_cleavage.run.gathering import measure
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan
 from pytest_cleavage.run.planning import make_plan, plan_without_data
@@ -45,6 +44,8 @@ def evaluate(
     sample: int | None = None,
     *,
     name: str | None = None,
+    elements: Sequence[str] | None = None,
+    training_set: PathLike | None = None,
     unit: str | None = None,
     plain: bool = False,
     checkpoint: PathLike | None = None,
@@ -55,11 +56,12 @@ def evaluate(
 
     An ASE calculator or an adapter runs in this process and is left as it was found; `name` is
     then the name of its baseline. A registry name or `module:factory` runs in a child process,
-    and only that takes `checkpoint`, `python` and `device`.
+    and only that takes `checkpoint`, `python` and `device`. `elements` are those that the model
+    is trained for: slabs of any other are left out.
     """
     _check_types(str, suite=suite)
     _check_types(str | None, name=name, unit=unit)
-    _check_types(str | os.PathLike | None, data=data)
+    _check_types(str | os.PathLike | None, data=data, training_set=training_set)
     _check_types(numbers.Integral | None, sample=sample)
     _check_types(bool | np.bool_, plain=plain)
     if isinstance(model, str) and name:
@@ -69,19 +71,15 @@ def evaluate(
         suites=[suite],
         data=_texts(data),
         unit=unit,
+        training_sets=_texts(training_set),
         sample=sample and int(sample),
         plain=bool(plain),
     )
     if len(suites.expand([suite])) > 1:
         raise CleavageError(f"{suite!r} is several suites, and a Result is of one.")
     plan = make_plan(settings, _specs_for(model, name))
-    (selection,) = plan.selections
-    run = empty_run(plan.models[0], selection)
-    with _loaded(model, plan) as loaded, progress_bar(None, run.title, len(run.table)) as bar:
-        for shard, rows in enumerate(selection.shards):
-            run.measured.absorb(loaded.measure(selection, shard))
-            bar.update(len(rows))
-    return Result(run)
+    with _loaded(model, _with_elements(plan, elements)) as loaded:
+        return Result(measure(loaded, *plan.selections))
 
 
 def check_calculator(
@@ -97,14 +95,9 @@ def check_calculator(
     The structures are made of `elements`: by default those that the model lists, or else those
     for which it gives an energy. The other arguments are as for `evaluate`.
     """
-    _check_types(list | tuple | set | None, elements=elements)
     settings = _settings_for(model, checkpoint, python, device)
     plan = plan_without_data(settings, _specs_for(model, None))
-    if elements is not None:
-        if not (chosen := list(elements_in(" ".join(map(str, elements))))):
-            raise CleavageError("`elements` names no element.")
-        plan = replace(plan, models=[replace(spec, elements=chosen) for spec in plan.models])
-    with _loaded(model, plan) as loaded:
+    with _loaded(model, _with_elements(plan, elements)) as loaded:
         return contract_alone.judge(loaded, settings.root)
 
 
@@ -168,6 +161,15 @@ def _settings_for(
         search_path=[Path.cwd(), root, *_script_folder()],
         device=device or "auto",
     )
+
+
+def _with_elements(plan: Plan, elements: Sequence[str] | None) -> Plan:
+    _check_types(list | tuple | set | None, elements=elements)
+    if elements is None:
+        return plan
+    if not (chosen := elements_in(" ".join(map(str, elements)))):
+        raise CleavageError("`elements` names no element.")
+    return replace(plan, models=[replace(spec, elements=chosen) for spec in plan.models])
 
 
 def _check_types(kind: Any, **arguments: object) -> None:

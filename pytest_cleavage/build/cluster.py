@@ -12,7 +12,7 @@ import numpy as np
 from ase import Atoms
 from ase.io.formats import ioformats
 
-from pytest_cleavage.build import dipole, run_log
+from pytest_cleavage.build import dipole
 from pytest_cleavage.build.crystals import read_with_ase
 from pytest_cleavage.build.cut import MOST_SLAB_ATOMS
 from pytest_cleavage.build.polarity import is_polar
@@ -21,7 +21,7 @@ from pytest_cleavage.build.surface import Calculation, Surface, calculations
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError, nearest, some
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import extras, inputs, values, xyz
+from pytest_cleavage.data import extras, inputs, run_log, values, xyz
 
 INDEX = "unlabelled.extxyz"
 DIPOLE_NOTE = "DIPOLE.txt"

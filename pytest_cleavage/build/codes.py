@@ -12,8 +12,9 @@ from ase import Atoms
 from ase.calculators.genericfileio import GenericFileIOCalculator
 from ase.io.espresso import Namelist
 
-from pytest_cleavage.build import dipole, run_log
+from pytest_cleavage.build import dipole
 from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.data import run_log
 
 # Parameters that do not change an energy, and those that must not be written into a data set.
 _UNRECORDED = re.compile(r"^(kpts|txt|label|directory)$|token|secret|password|api_?key", re.I)

@@ -16,9 +16,11 @@ from pytest_cleavage.core.errors import CleavageError, some
 if TYPE_CHECKING:
     from pytest_cleavage.build.results import Results
     from pytest_cleavage.build.surface import Surface
+    from pytest_cleavage.models.child import Placement
+    from pytest_cleavage.models.spec import ModelSpec
 
 #: The defaults are those of `core`.
-_CUTTING = {"max_index": 1, "thickness": 10.0, "vacuum": 12.5, "k_length": 27.0, "symprec": 0.01}
+CUTTING = {"max_index": 1, "thickness": 10.0, "vacuum": 12.5, "k_length": 27.0, "symprec": 0.01}
 _FMAX = 0.02
 _WRITING = ("output", "labelled_by", "skip_failed", "overwrite")
 #: The options that each way of labelling needs, and all that it takes.
@@ -32,7 +34,7 @@ _TAKES = {
         "crystals",
         "only",
         "polar",
-        *_CUTTING,
+        *CUTTING,
         "python",
         "isolate",
         "device",
@@ -43,7 +45,7 @@ _TAKES = {
         "start_from",
         *_WRITING,
     ),
-    "export": ("crystals", "only", "polar", *_CUTTING, "format"),
+    "export": ("crystals", "only", "polar", *CUTTING, "format"),
     "collect": ("result", "dipole_corrected", *_WRITING),
 }
 
@@ -73,16 +75,11 @@ def register(subparsers: Any) -> None:
         ("k_length", float, 1, 500, "k-points along a reciprocal vector b: ceil(this × |b|)"),
         ("symprec", float, 1e-4, 0.5, "how far an atom may be from its symmetric site"),
     ):
-        text = f"{meaning} (default {_CUTTING[name]:g})"
+        text = f"{meaning} (default {CUTTING[name]:g})"
         add(_flag(name), type=_between(kind, least, most), metavar="N", help=text)
 
     add = parser.add_argument_group("with --calculator").add_argument
-    add("--python", "--cleavage-python", metavar="PATH", help="its interpreter or environment")
-    add("--isolate", "--cleavage-isolate", action="store_true", help="build a model's environment")
-    add("--device", choices=["cpu", "cuda"], help="default cpu")
-    add("--threads", type=_between(int, 1, 4096), metavar="N", help="OpenMP threads (default 1)")
-    add("--timeout", type=_between(float, 0.001, math.inf), metavar="S", help="for one structure")
-
+    add_calculator_options(add)
     add("--relax", action="store_true", help="also relax each slab's atoms")
     text = f"relax until no force is above this, in eV/Å (default {_FMAX})"
     add("--fmax", type=_between(float, 1e-4, 0.2), metavar="F", help=text)
@@ -100,6 +97,14 @@ def register(subparsers: Any) -> None:
     add("--overwrite", action="store_true", help="replace an existing data set")
 
 
+def add_calculator_options(add: Callable[..., object]) -> None:
+    add("--python", "--cleavage-python", metavar="PATH", help="its interpreter or environment")
+    add("--isolate", "--cleavage-isolate", action="store_true", help="build a model's environment")
+    add("--device", choices=["cpu", "cuda"], help="default cpu")
+    add("--threads", type=_between(int, 1, 4096), metavar="N", help="OpenMP threads (default 1)")
+    add("--timeout", type=_between(float, 0.001, math.inf), metavar="S", help="for one structure")
+
+
 def run(options: argparse.Namespace) -> int:
     mode = _mode(options)
     from pytest_cleavage.build import cluster, label, output
@@ -110,7 +115,7 @@ def run(options: argparse.Namespace) -> int:
         print(f"Wrote {count} jobs to {options.export}. Read their energies back with --collect.")
         if polar := sum(surface.slab.polar for surface in surfaces):
             print(f"{polar} need a dipole correction: see {cluster.DIPOLE_NOTE} in their folders.")
-        label.say_what_has_no_moments(surfaces, by_recipe=False)
+        label.say_what_has_no_moments({s.material: s.slab for s in surfaces}, by_recipe=False)
         if options.format and any(surface.slab.moments is not None for surface in surfaces):
             print("Each job's magnetic moments are in its structure.extxyz, as `initial_magmoms`.")
         return 0
@@ -137,7 +142,7 @@ def _mode(options: argparse.Namespace) -> str:
     for name in ("fmax", "start_from"):
         if getattr(options, name) and not options.relax:
             raise CleavageError(f"{_flag(name)} needs --relax.")
-    for name, default in _CUTTING.items():
+    for name, default in CUTTING.items():
         setattr(options, name, getattr(options, name) or default)
     return mode
 
@@ -165,30 +170,40 @@ def _cut(options: argparse.Namespace) -> list[Surface]:
     return surfaces
 
 
-def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
-    from pytest_cleavage.build import label
-    from pytest_cleavage.build.relax import Relaxer
+def calculator(
+    options: argparse.Namespace, name: str, recipe: ModelSpec
+) -> tuple[ModelSpec, Placement]:
+    """`recipe` is what `gpaw` stands for."""
     from pytest_cleavage.core import project
-    from pytest_cleavage.data.relaxed_record import MOST_ATOMS, TOO_MANY
     from pytest_cleavage.models import registry
-    from pytest_cleavage.models.child import ChildBackend, Placement
+    from pytest_cleavage.models.child import Placement
     from pytest_cleavage.models.environments import isolated_python
 
     here = Path.cwd()
-    recipe = label.GPAW_FOR_RELAXING if options.relax else label.GPAW
     models = {"gpaw": recipe, **registry.known_models(project.find_root())}
-    spec = registry.resolve(options.calculator, models, here)
-    if python := options.python or spec.python:
+    spec = registry.resolve(name, models, here)
+    is_main = name == options.calculator
+    if python := (is_main and options.python) or spec.python:
         spec = replace(spec, python=registry.interpreter(python, here))
-    elif options.isolate:
+    elif is_main and options.isolate:
         spec = replace(spec, python=isolated_python(spec))
-    placement = Placement(
+    return spec, Placement(
         device=options.device or "cpu",
         gpu=os.environ.get("CUDA_VISIBLE_DEVICES", "0") if options.device == "cuda" else "",
         threads=options.threads or 1,
         timeout=options.timeout,
         search_path=[str(here)],
     )
+
+
+def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
+    from pytest_cleavage.build import label
+    from pytest_cleavage.build.relax import Relaxer
+    from pytest_cleavage.data.relaxed_record import MOST_ATOMS, TOO_MANY
+    from pytest_cleavage.models.child import ChildBackend
+
+    recipe = label.GPAW_FOR_RELAXING if options.relax else label.GPAW
+    spec, placement = calculator(options, options.calculator, recipe)
     surfaces = _cut(options)
     largest = max(surfaces, key=lambda surface: len(surface.slab.structure))
     if options.relax and len(largest.slab.structure) > MOST_ATOMS:
@@ -197,8 +212,7 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     with ExitStack() as stack:
         guide = None
         if options.start_from:
-            model = registry.resolve(options.start_from, models, here)
-            model = replace(model, python=model.python and registry.interpreter(model.python, here))
+            model = calculator(options, options.start_from, recipe)[0]
             guide = stack.enter_context(closing(ChildBackend(model, placement)))
         relaxer = Relaxer(options.fmax or _FMAX, guide) if options.relax else None
         return surfaces, label.run(surfaces, spec, placement, progress, options.k_length, relaxer)

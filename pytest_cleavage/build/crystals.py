@@ -14,7 +14,6 @@ from typing import NamedTuple
 import ase.io
 import numpy as np
 from ase import Atoms
-from ase.constraints import FixAtoms, FixCartesian, FixScaled
 from ase.geometry import minkowski_reduce
 from ase.neighborlist import neighbor_list
 
@@ -24,7 +23,7 @@ from pytest_cleavage.build.results import say
 from pytest_cleavage.core import reduce
 from pytest_cleavage.core.errors import CleavageError, nearest
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import extras, inputs, values, xyz
+from pytest_cleavage.data import extras, inputs, loose, values, xyz
 
 CLOSEST_ATOMS = 0.5  # Å
 WIDEST_GAP = 8.0  # Å
@@ -56,7 +55,12 @@ def read(paths: Sequence[str], symprec: float, only: Sequence[str] = ()) -> dict
             others = (other for known, other in found if known == name)
             if not any(reduce.same_crystal(o.primitive, crystal.primitive) for o in others):
                 found.append((name, crystal))
-    crystals = _told_apart(found)
+    crystals = told_apart(found)
+    if len(rattled := [name for name, each in crystals.items() if each.space_group == 1]) > 2:
+        say(
+            f"{len(rattled)} of these have no symmetry, like the rattled frames of a training set. "
+            "`pytest-cleavage init --training-set` finds the few crystals behind such frames."
+        )
     for name in only:
         if name not in crystals:
             raise CleavageError(f"--only: there is no material {name!r}. {nearest(name, crystals)}")
@@ -117,15 +121,9 @@ def _entries(path: Path) -> Iterator[Entry]:
 def _ase_entry(where: str, atoms: Atoms) -> Entry:
     given = {**getattr(atoms.calc, "results", {}), **atoms.arrays}
     moments = next((given[name] for name in _MOMENTS if np.any(given.get(name))), None)
-    pushes = np.ones((len(atoms), 3))
     unused = ["charges"] if atoms.get_initial_charges().any() else []
-    for constraint in atoms.constraints:
-        if isinstance(constraint, FixAtoms | FixCartesian | FixScaled):
-            constraint.adjust_forces(atoms, pushes)
-        else:
-            unused.append(type(constraint).__name__)
-    fixed = ~np.isclose(pushes, 1)
-    structure = replace(Structure.of(atoms), fixed=fixed if fixed.any() else None)
+    unused += [type(c).__name__ for c in atoms.constraints if not isinstance(c, loose.FIXING)]
+    structure = replace(Structure.of(atoms), fixed=loose.fixed_in(atoms))
     return Entry(where, None, structure, moments=moments, unused=unused)
 
 
@@ -205,7 +203,7 @@ def _check(structure: Structure) -> None:
         raise ValueError(f"two atoms are less than {CLOSEST_ATOMS} Å apart")
 
 
-def _told_apart(found: Sequence[tuple[str, Crystal]]) -> dict[str, Crystal]:
+def told_apart(found: Sequence[tuple[str, Crystal]]) -> dict[str, Crystal]:
     """Polymorphs are named by space group and then, if they must be, by order."""
     counts = Counter(name for name, _ in found)
     crystals: dict[str, Crystal] = {}

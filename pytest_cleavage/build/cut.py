@@ -96,7 +96,7 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
         mesh = [_ceil(settings.k_length * length) for length in (*in_plane, 1 / spacing)]
         real_bulk, moments = crystal.order.restore(bulk)
         reference = Calculation(real_bulk, tuple(mesh), moments=moments)
-        for term, height in enumerate(_cuts(crystal, normal, bulk)):
+        for term, height in enumerate(cuts(crystal, normal, bulk.positions[:, 2], spacing)):
             slab, moments = crystal.order.restore(_stack(bulk, height, repeats, settings.vacuum))
             if crystal.fixes and (held := crystal.fixes(slab)).any():
                 slab = replace(slab, fixed=np.tile(held[:, None], 3))
@@ -166,21 +166,28 @@ def _wrapped(positions: np.ndarray, cell: np.ndarray) -> np.ndarray:
     return positions - np.floor(positions @ np.linalg.inv(cell) + 1e-7) @ cell
 
 
-def _cuts(crystal: Crystal, normal: np.ndarray, bulk: Structure) -> list[float]:
-    """The height of one cut from each set that the space group relates, widest gap first."""
-    spacing = bulk.cell[2, 2]
-    heights = np.sort(bulk.positions[:, 2])
+def cuts(crystal: Crystal, normal: np.ndarray, heights: np.ndarray, spacing: float) -> list[float]:
+    """The height of one cut from each set that the space group relates, widest gap first.
+
+    `heights` are those of the atoms within one `spacing`, the rise after which they repeat.
+    """
+    heights = np.sort(heights)
     gaps = np.diff(heights, append=heights[0] + spacing)
-    signs = crystal.rotations @ normal @ normal
-    upright = np.linalg.norm(np.cross(crystal.rotations @ normal, normal), axis=1) < 1e-5
-    signs, shifts = np.rint(signs[upright]), crystal.translations[upright] @ normal
-    cuts: list[float] = []
+    signs, shifts = turning(crystal, normal, normal)
+    found: list[float] = []
     for index in np.argsort(-gaps.round(4), kind="stable")[: np.sum(gaps >= NARROWEST_GAP)]:
         middle = heights[index] + gaps[index] / 2
-        apart = np.subtract.outer(signs * middle + shifts, cuts) / spacing
+        apart = np.subtract.outer(signs * middle + shifts, found) / spacing
         if not (abs(apart - np.rint(apart)) * spacing < NARROWEST_GAP / 4).any():
-            cuts.append(middle)
-    return cuts
+            found.append(middle)
+    return found
+
+
+def turning(crystal: Crystal, normal: np.ndarray, onto: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each symmetry that turns one plane into another, the sign and shift of a height."""
+    turned = crystal.rotations @ normal
+    fits = np.linalg.norm(np.cross(turned, onto), axis=1) < 1e-5
+    return np.rint(turned[fits] @ onto), crystal.translations[fits] @ onto
 
 
 def _stack(bulk: Structure, cut: float, repeats: int, vacuum: float) -> Structure:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,26 @@ def run(
     k_length: float,
     relaxer: Relaxer | None = None,
 ) -> Results:
+    slabs = {surface.material: surface.slab for surface in surfaces}
     polar = any(surface.slab.polar for surface in surfaces)
     sample = surfaces[0].bulk.structure
+    with started(spec, placement, progress, k_length, slabs, sample, polar) as (saved, results):
+        wants_forces = {surface.slab.key for surface in surfaces}
+        compute(saved, calculations(surfaces), wants_forces, results, relaxer)
+    return results
+
+
+@contextmanager
+def started(
+    spec: ModelSpec,
+    placement: Placement,
+    progress: Path,
+    k_length: float,
+    named: Mapping[str, Calculation],
+    sample: Structure,
+    polar: bool = False,
+) -> Iterator[tuple[Progress, Results]]:
+    """Load the calculator, and say what it will make of the `named` calculations' moments."""
     host = ModelSpec(
         spec.name,
         spec.label,
@@ -51,10 +69,10 @@ def run(
         is_potential = identity.pop("is_potential")  # It is no part of the folder's name.
         if is_potential and polar:
             say(f"{spec.label} is a short-range potential, so no dipole correction is applied.")
-        if is_potential and any(surface.slab.moments is not None for surface in surfaces):
+        if is_potential and any(each.moments is not None for each in named.values()):
             say(f"{spec.label} is a potential, so the crystals' magnetic moments are not used.")
         elif identity["mesh"]:
-            say_what_has_no_moments(surfaces, spec.factory == GPAW.factory)
+            say_what_has_no_moments(named, spec.factory == GPAW.factory)
         if identity["parameters"] is None:
             del identity["parameters"]
         # Another calculator has another folder, so neither uses nor harms the other's results.
@@ -64,25 +82,28 @@ def run(
         if not folder.is_dir() and progress.is_dir():
             say("The results saved there before are of another calculator, and are not used.")
         files.write_text(folder / "calculator.txt", results.labelled_by + "\n")
-        _label(Progress(process, folder), surfaces, results, relaxer)
-    return results
+        yield Progress(process, folder), results
 
 
-def say_what_has_no_moments(surfaces: Sequence[Surface], by_recipe: bool) -> None:
-    names = dict.fromkeys(
-        surface.material
-        for surface in surfaces
-        if surface.slab.moments is None and surface.slab.structure.elements & FIRST_MOMENTS.keys()
-    )
+def say_what_has_no_moments(named: Mapping[str, Calculation], by_recipe: bool) -> None:
+    names = [
+        name
+        for name, each in named.items()
+        if each.moments is None and each.structure.elements & FIRST_MOMENTS.keys()
+    ]
     if names:
         outcome = "each starts as a ferromagnet" if by_recipe else "set the spin in your DFT code"
-        say(f"No magnetic moments were given for {some(list(names))}, so {outcome}.")
+        say(f"No magnetic moments were given for {some(names)}, so {outcome}.")
 
 
-def _label(
-    progress: Progress, surfaces: Sequence[Surface], results: Results, relaxer: Relaxer | None
+def compute(
+    progress: Progress,
+    wanted: Mapping[str, tuple[str, Calculation]],
+    slabs: Set[str],
+    results: Results,
+    relaxer: Relaxer | None = None,
 ) -> None:
-    wanted, slabs = calculations(surfaces), {surface.slab.key for surface in surfaces}
+    """`wanted` has a name for each, by its key. The `slabs` get forces, and may be relaxed."""
     saved = {key: found for key, (_, each) in wanted.items() if (found := progress.read(each))}
     progress.check(wanted, saved)
     for key, record in saved.items():

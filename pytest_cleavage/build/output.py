@@ -16,7 +16,9 @@ from pytest_cleavage.core.errors import CleavageError, some
 MOST_MEAN_FORCE = 0.01
 
 
-def check_target(path: Path, overwrite: bool) -> None:
+def check_target(path: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
+    if path.exists() and any(path.resolve().is_relative_to(each.resolve()) for each in inputs):
+        raise CleavageError(f"{path} is among the files that are read. Choose another name.")
     if path.suffix.lower() not in (".extxyz", ".xyz"):
         raise CleavageError(f"The output is extended XYZ: name it {path.with_suffix('.extxyz')}.")
     if path.is_dir():

@@ -1,8 +1,6 @@
 """`pytest-cleavage models`: each model, and whether it can run here."""
 
 import argparse
-import functools
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -11,8 +9,7 @@ from typing import Any
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.text import format_table
-from pytest_cleavage.models import installed, registry
-from pytest_cleavage.models.environments import built_python
+from pytest_cleavage.models import environments, registry
 from pytest_cleavage.models.spec import ModelSpec
 
 
@@ -56,21 +53,11 @@ def _state(spec: ModelSpec, python: str | None, root: Path) -> tuple[str, str]:
     if spec.family is None:
         return "if its factory does", ""
     family = registry.families()[spec.family]
-    if family.module in _modules(python, root):
+    if family.module in environments.installed_in(python, root):
         return f"yes{gated}", ""
-    if built_python(spec.family):
+    if environments.built_python(spec.family):
         return f"with --cleavage-isolate{gated}", ""
     return f"no{gated}", family.install_command(python)
-
-
-@functools.cache
-def _modules(python: str, root: Path) -> list[str]:
-    wanted = [family.module for family in registry.families().values()]
-    command = [python, installed.__file__, *wanted]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise CleavageError(f"{python} does not run as Python. {done.stderr.strip()[-200:]}")
-    return done.stdout.split()
 
 
 def _details(spec: ModelSpec, state: str, fix: str) -> str:

@@ -20,7 +20,8 @@ def format_frame(
     def spelled(values: Iterable[float]) -> list[str]:
         return [repr(float(x)) if decimals is None else f"{x:z.{decimals}f}" for x in values]
 
-    pairs = {"Lattice": " ".join(spelled(structure.cell.flat)), **(info or {}), "pbc": "T T T"}
+    pairs = {"Lattice": " ".join(spelled(structure.cell.flat)), **(info or {})}
+    pairs.setdefault("pbc", "T T T")
     comment = " ".join(f"{key}={_quoted(value)}" for key, value in pairs.items())
     properties, width = "species:S:1", (decimals or 14) + 6
     rows = [[f"{chemical_symbols[number]:2}"] for number in structure.numbers]

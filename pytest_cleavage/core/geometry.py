@@ -34,17 +34,17 @@ class Surface(NamedTuple):
 
 def surface(slab: Structure) -> Surface:
     """The faces are the planes of the two cell vectors across which the widest gap lies."""
-    heights, gaps = _heights_and_gaps(slab)
+    heights, gaps = heights_and_gaps(slab)
     axis = 2 - int(gaps[::-1].round(6).argmax())
     return Surface(axis, slab.volume / heights[axis], float(heights[axis] - gaps[axis]))
 
 
 def widest_gaps(structure: Structure) -> list[float]:
     """In Å, the widest empty layer across each of the three cell vectors, the widest first."""
-    return sorted(_heights_and_gaps(structure)[1].tolist(), reverse=True)
+    return sorted(heights_and_gaps(structure)[1].tolist(), reverse=True)
 
 
-def _heights_and_gaps(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
+def heights_and_gaps(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
     inverse = np.linalg.inv(structure.cell)
     heights = 1 / np.sqrt((inverse**2).sum(axis=0))
     levels = np.sort(structure.positions @ inverse % 1, axis=0)

@@ -12,8 +12,8 @@ import numpy as np
 _DFT = re.compile(
     r"DFT|GPAW|VASP|espresso|pw\.x|CP2K|ABINIT|CASTEP|aims|SIESTA|PBE|SCAN|LDA|HSE", re.IGNORECASE
 )
-#: How `build` describes a calculator that is no DFT code.
-_POTENTIAL = re.compile("no k-mesh|weights [0-9a-f]{12}")
+#: How `build` and `init` describe a calculator that is no DFT code.
+_POTENTIAL = re.compile("no k-mesh|weights [0-9a-f]{12}|^the model ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,9 @@ class Table:
     def reference_name(self) -> str:
         """DFT, unless the set says that something else made its references."""
         said = self.labelled_by or "DFT"
-        return "DFT" if _DFT.search(said) and not _POTENTIAL.search(said) else "reference"
+        if _POTENTIAL.search(said):
+            return "model-labelled"
+        return "DFT" if _DFT.search(said) else "reference"
 
     def __len__(self) -> int:
         return len(self.columns["id"])

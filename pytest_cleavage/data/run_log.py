@@ -26,6 +26,34 @@ _GAVE_UP = re.compile(
 )
 _NUMBER = r"(\d*\.\d+(?:E[-+]\d+)?|NaN|\*+)"
 _VASP_STEP_LIMIT = re.compile(r'\bNELM(?:\s*=|">)\s*(\d+)')
+#: The settings that put energies on another scale, as VASP and Quantum ESPRESSO print them.
+_SETTINGS = {
+    **{
+        name: rf'\b{name}(?:\s*=|">)\s*([\w.-]+)'
+        for name in ("ENCUT", "GGA", "METAGGA", "IVDW", "LHFCALC")
+    },
+    "Hubbard U": r'\bLDAUU(?:\s*=|">)([\d. ]+)',
+    "cutoff": r"kinetic-energy cutoff\s*=\s*(\S+)",
+    "functional": r"Exchange-correlation\s*=\s*(\S+)",
+}
+_POTENTIALS = re.compile(r"(?:TITEL\s*=|<c>)\s*(PAW\S* \S+ [^\s<]+)|MD5 check sum: (\w+)")
+
+
+def settings(text: str) -> dict[str, str]:
+    """Empty for the output of any other code."""
+    if not (_VASP_STEP_LIMIT.search(text) or "Program PWSCF" in text):
+        return {}
+    found = {name: re.search(pattern, text) for name, pattern in _SETTINGS.items()}
+    words = {name: match[1].upper().split() if match else [] for name, match in found.items()}
+    # The same number may be printed with other decimals, and a switch that is off not at all.
+    tidy = {
+        name: {re.sub(r"(\.\d*?)0*$", r"\1", w).strip(".") for w in own}
+        for name, own in words.items()
+    }
+    off = {"0", "F", "FALSE", "--", "NONE", "PE"}
+    potentials = {"".join(each) for each in _POTENTIALS.findall(text)}
+    named = {name: own - off for name, own in tidy.items()} | {"pseudopotentials": potentials}
+    return {name: " ".join(sorted(own)) or "unset" for name, own in named.items()}
 
 
 def read(path: Path) -> str:

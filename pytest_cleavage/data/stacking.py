@@ -7,7 +7,7 @@ which shows what crystal it is a piece of.
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ _RELAXED = _Test(skin=0.5, repeats_within=0.15, fewest_repeats=1, slack=0.9, str
 _PAIRED = _UNRELAXED._replace(slack=0.3)
 
 
-class _Layers(NamedTuple):
+class Layers(NamedTuple):
     """Atoms from the middle of a slab outwards, measured from the first."""
 
     numbers: np.ndarray
@@ -51,15 +51,14 @@ class _Layers(NamedTuple):
 
 def mismatch(slab: Structure, surface: Surface, bulk: Structure) -> str | None:
     """Why the slab cannot be a piece of the bulk, if it cannot."""
-    layers = _layers(slab, surface)
+    layers = layers_of(slab, surface)
     plane = layers.basis[:2]
     # Most sets give a bulk whose first two vectors are the slab's, which spares the search.
     own = bulk.cell[None, :2]
-    if _congruent(own, plane)[0] and _on_sites(layers, bulk, own, _UNRELAXED):
+    if congruent(own, plane)[0] and _on_sites(layers, bulk, own, _UNRELAXED):
         return None
     crystal = _primitive(bulk.to_bytes())
-    change = _reduction(plane)
-    cells = _surface_cells(crystal.cell, change @ plane)
+    cells = cells_like(crystal.cell, plane)
     if cells is None:
         return None
     if not len(cells):
@@ -67,7 +66,6 @@ def mismatch(slab: Structure, surface: Surface, bulk: Structure) -> str | None:
             f"the slab's surface cell is not within {MOST_STRAIN:.0%} of any in its bulk, "
             "which is strained or another crystal"
         )
-    cells = np.linalg.inv(change) @ cells
     for test in (_UNRELAXED, _THIN, _RELAXED):
         inner = _below(layers, test.skin)
         if not len(inner.numbers) or _on_sites(inner, crystal, cells, test):
@@ -75,14 +73,14 @@ def mismatch(slab: Structure, surface: Surface, bulk: Structure) -> str | None:
         if (step := _repeat(inner, test)) is None:
             continue
         # Relaxing can pair the layers up. They then stay near their sites, with the bulk's repeat.
-        repeat = _Layers(inner.numbers[[0, 0]], np.array([np.zeros(3), step]), inner.basis)
+        repeat = Layers(inner.numbers[[0, 0]], np.array([np.zeros(3), step]), inner.basis)
         if _on_sites(repeat, crystal, cells, test) and _on_sites(inner, crystal, cells, _PAIRED):
             return None
         return "the slab's layers are not those of its bulk, which is strained or a polymorph"
     return None
 
 
-def _layers(slab: Structure, surface: Surface) -> _Layers:
+def layers_of(slab: Structure, surface: Surface) -> Layers:
     plane = slab.cell[[axis for axis in range(3) if axis != surface.axis]]
     basis = _with_normal(plane)
     levels = slab.fractional[:, surface.axis]
@@ -93,13 +91,13 @@ def _layers(slab: Structure, surface: Surface) -> _Layers:
     coordinates = whole @ np.linalg.inv(basis)
     heights = coordinates[:, 2]
     order = abs(heights - (heights.max() + heights.min()) / 2).argsort()
-    return _Layers(slab.numbers[order], coordinates[order] - coordinates[order[0]], basis)
+    return Layers(slab.numbers[order], coordinates[order] - coordinates[order[0]], basis)
 
 
-def _below(layers: _Layers, skin: float) -> _Layers:
+def _below(layers: Layers, skin: float) -> Layers:
     heights = layers.coordinates[:, 2]
     kept = (heights >= heights.min() + skin) & (heights <= heights.max() - skin)
-    return _Layers(layers.numbers[kept], layers.coordinates[kept], layers.basis)
+    return Layers(layers.numbers[kept], layers.coordinates[kept], layers.basis)
 
 
 def _with_normal(plane: np.ndarray) -> np.ndarray:
@@ -132,8 +130,10 @@ def _reduction(plane: np.ndarray) -> np.ndarray:
         change[1] -= round(steps) * change[0]
 
 
-def _surface_cells(lattice: np.ndarray, plane: np.ndarray) -> np.ndarray | None:
+def cells_like(lattice: np.ndarray, plane: np.ndarray) -> np.ndarray | None:
     """The pairs of lattice vectors that have the shape of `plane`, or None if too many to try."""
+    change = _reduction(plane)
+    plane = change @ plane
     lengths = np.linalg.norm(plane, axis=1)
     reach = (1 + MOST_STRAIN) * lengths.max() * np.linalg.norm(np.linalg.inv(lattice), axis=0)
     if np.prod(2 * reach + 1) > _MOST_VECTORS:
@@ -145,17 +145,17 @@ def _surface_cells(lattice: np.ndarray, plane: np.ndarray) -> np.ndarray | None:
     if len(first) * len(second) > _MOST_VECTORS:
         return None
     pairs = np.stack(np.broadcast_arrays(first[:, None], second[None]), axis=2).reshape(-1, 2, 3)
-    pairs = pairs[_congruent(pairs, plane)]
-    return pairs if len(pairs) <= _MOST_CELLS else None
+    pairs = pairs[congruent(pairs, plane)]
+    return np.linalg.inv(change) @ pairs if len(pairs) <= _MOST_CELLS else None
 
 
-def _congruent(pairs: np.ndarray, plane: np.ndarray) -> np.ndarray:
+def congruent(pairs: np.ndarray, plane: np.ndarray) -> np.ndarray:
     metric = plane @ plane.T
     scale = np.sqrt(np.outer(metric.diagonal(), metric.diagonal()))
     return (abs(pairs @ pairs.transpose(0, 2, 1) - metric) <= 2 * MOST_STRAIN * scale).all((1, 2))
 
 
-def _on_sites(layers: _Layers, bulk: Structure, cells: np.ndarray, test: _Test) -> bool:
+def _on_sites(layers: Layers, bulk: Structure, cells: np.ndarray, test: _Test) -> bool:
     """Whether the layers lie on the bulk's sites, with one of `cells` as their surface cell."""
     if len(bulk) > _MOST_SITES:
         return True
@@ -164,7 +164,7 @@ def _on_sites(layers: _Layers, bulk: Structure, cells: np.ndarray, test: _Test) 
     allowed = (test.slack + test.stretch * abs(coordinates[:, 2])) ** 2
     inverse = np.linalg.inv(bulk.cell)
     sites, alike = bulk.positions @ inverse, numbers[:, None] == bulk.numbers
-    for basis in _placings(cells):
+    for basis in placings(cells):
         offsets = (coordinates @ basis @ inverse)[:, None] - sites
         for origin in sites[alike[0]]:
             apart = offsets + origin
@@ -174,7 +174,7 @@ def _on_sites(layers: _Layers, bulk: Structure, cells: np.ndarray, test: _Test) 
     return False
 
 
-def _placings(cells: np.ndarray) -> Iterator[np.ndarray]:
+def placings(cells: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Each cell with either normal: a crystal's mirror image has the same energy."""
     for cell in cells:
         basis = _with_normal(cell)
@@ -182,7 +182,7 @@ def _placings(cells: np.ndarray) -> Iterator[np.ndarray]:
         yield basis * [[1], [1], [-1]]
 
 
-def _repeat(layers: _Layers, test: _Test) -> np.ndarray | None:
+def _repeat(layers: Layers, test: _Test) -> np.ndarray | None:
     """A step across the layers that takes every atom, up and down, onto one like it."""
     numbers, coordinates = layers.numbers, layers.coordinates
     heights = coordinates[:, 2]

@@ -113,6 +113,7 @@ class Gate:
             verdict.intervals = verdict.intervals or scores.own_intervals(run)
         elif not run.measured.errors and not run.measured.error:
             verdict.findings.append(coverage.nothing_scored(run))
+        verdict.findings += coverage.by_training_set(run, comparison)
         verdict.findings += coverage.summary(run, comparison)
 
     def audited_before(self, run: Run) -> list[str]:

@@ -37,7 +37,7 @@ def on_slice(comparison: Comparison, mask: np.ndarray) -> tuple[list[Metrics], M
 def side_by_side(comparison: Comparison) -> dict[str, Any]:
     """As the fields of a verdict."""
     suite, table = comparison.run.suite, comparison.table
-    before = _mean(on_slice(comparison, np.ones(len(table), bool))[0])
+    before = mean(on_slice(comparison, np.ones(len(table), bool))[0])
     now = suite.score(table, comparison.new) | _force_score(comparison, 0)
     tables, values = [table, *comparison.old_tables], [comparison.new, *comparison.olds]
     sides = zip(tables, values, comparison.force_errors, strict=True)
@@ -62,7 +62,7 @@ def _force_score(comparison: Comparison, side: int) -> Metrics:
     return {force_error.NAME: force_error.mean(errors)} if errors else {}
 
 
-def _mean(seeds: Sequence[Metrics]) -> Metrics:
+def mean(seeds: Sequence[Metrics]) -> Metrics:
     values: dict[str, list[Any]] = {name: [each[name] for each in seeds] for name in seeds[0]}
     return {name: None if None in x else statistics.mean(x) for name, x in values.items()}
 

@@ -61,6 +61,8 @@ class Placement:
     search_path: Sequence[str] = ()
     #: Takes what the loader prints about a download, where the process's own output is hidden.
     show: Callable[[str], None] | None = None
+    #: Whether to hide that output here. Under pytest, its capture does.
+    quiet: bool = False
 
 
 class _Child(NamedTuple):
@@ -140,6 +142,8 @@ class ChildBackend:
             process = subprocess.Popen(
                 [self.spec.python or sys.executable, *arguments, *self.placement.search_path],
                 stdin=subprocess.DEVNULL,
+                stdout=(output := subprocess.DEVNULL if self.placement.quiet else None),
+                stderr=output,
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,

@@ -1,5 +1,6 @@
 """An environment for each family, built once with uv and kept in the cache."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import uv
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import registry
+from pytest_cleavage.models import installed, registry
 from pytest_cleavage.models.spec import Family, ModelSpec
 
 _PRINT_TORCHS_CUDA = "import torch; print(torch.version.cuda)"
@@ -41,6 +42,17 @@ def isolated_python(spec: ModelSpec) -> str:
                     "Mend that, or name an environment of your own with --cleavage-python."
                 ) from None
     return str(folder / "bin/python")
+
+
+@functools.cache
+def installed_in(python: str, root: Path) -> list[str]:
+    """The families' modules that an interpreter has."""
+    wanted = [family.module for family in registry.families().values()]
+    command = [python, installed.__file__, *wanted]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise CleavageError(f"{python} does not run as Python. {done.stderr.strip()[-200:]}")
+    return done.stdout.split()
 
 
 def built_python(family: str) -> str | None:

@@ -43,7 +43,7 @@ def _serve(connection: Connection) -> None:
     backend: Any = None
 
     def pass_on(line: str) -> None:
-        if backend is None and "download" in line.lower():
+        if backend is None and "download" in line.lower() and "\n" not in line:
             connection.send(Working(line))
 
     sys.stdout, sys.stderr = _Overheard(sys.stdout, pass_on), _Overheard(sys.stderr, pass_on)

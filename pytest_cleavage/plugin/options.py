@@ -34,6 +34,12 @@ OPTIONS = {
             "wide, core, paper or a path. By default wide, or the set on which the models have "
             "baselines: for the paper's models that is paper, a download of 36,718 slabs.",
         ),
+        Option(
+            "training-set",
+            "linelist",
+            "FILE",
+            "Split the metrics by what the model was trained on.",
+        ),
         Option("unit", "string", "UNIT", "The references' unit: eV/A2 (default), meV/A2 or J/m2."),
         Option("drop-hubbard", "bool", None, "Drop materials with O or F and a Hubbard-U metal."),
         Option(

@@ -42,6 +42,7 @@ def read_settings(config: pytest.Config) -> Settings:
         suites=_listed(options["suite"], commas=True),
         ini_suites=_listed(options.ini("suite"), commas=True),
         data=texts("data"),
+        training_sets=texts("training-set"),
         unit=options["unit"],
         drop_hubbard=bool(options["drop-hubbard"]),
         sample=options["sample"],

@@ -90,6 +90,8 @@ def size(run: Run) -> str:
     text = f"{len(run.table):,} {run.suite.noun}s"
     if run.suite.has_slabs:
         text += f" of {'a sample of ' if run.sample else ''}{len(run.table.groups):,} materials"
+    if run.table.reference_name == "model-labelled":
+        text += ", model-labelled"
     if run.measured.lacking and not run.part:
         text = f"{len(run.scored[0]):,} scored, of {text}"
     return text + (f", part {run.part[0]} of {run.part[1]}" if run.part else "")

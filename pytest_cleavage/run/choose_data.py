@@ -7,6 +7,7 @@ from pytest_cleavage import suites
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data import units
 from pytest_cleavage.data.dataset import Source
+from pytest_cleavage.data.trained_on import TrainedOn
 from pytest_cleavage.gate import results
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
@@ -23,13 +24,25 @@ def choose_data(settings: Settings, models: Sequence[ModelSpec], gate: Gate) -> 
     part = _part(settings.part)
     on_gpu = devices.count_gpus(settings.device)
     rows = shards.ROWS_PER_GPU_SHARD if on_gpu else shards.ROWS_PER_SHARD
+    trained_on = (
+        TrainedOn.read([t.path for t in settings.training_sets]) if settings.training_sets else None
+    )
     selections: dict[str, Selection] = {}
     for suite, source in dict.fromkeys(_sources(settings, models, gate)):
         dataset, size = suite.open(source), settings.sample
         if not suite.has_slabs or (size and size >= len(dataset.table.groups)):
             size = None
         folder = str(dataset.folder) if dataset.folder else None
-        selection = Selection(suite.name, source, folder, dataset.table.digest, size, part, rows)
+        selection = Selection(
+            suite.name,
+            source,
+            folder,
+            dataset.table.digest,
+            size,
+            part,
+            rows,
+            trained_on=trained_on,
+        )
         if (first := selections.setdefault(selection.key, selection)) is not selection:
             raise CleavageError(
                 f"{first.source.location} and {source.location} would share the baselines of "

@@ -3,12 +3,14 @@
 import os
 from dataclasses import dataclass, field
 
+from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.results import Results
 from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.gate.update import update
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.run.journal import Journal
+from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan, Selection, run_key
 from pytest_cleavage.run.settings import Settings
 
@@ -36,6 +38,16 @@ def empty_run(spec: ModelSpec, selection: Selection) -> Run:
         spec.built_in,
         spec.functional,
     )
+
+
+def measure(loaded: LoadedModel, selection: Selection) -> Run:
+    """A whole run, in this process."""
+    run = empty_run(loaded.spec, selection)
+    with progress_bar(None, run.title, len(run.table)) as bar:
+        for shard, rows in enumerate(selection.shards):
+            run.measured.absorb(loaded.measure(selection, shard))
+            bar.update(len(rows))
+    return run
 
 
 @dataclass

@@ -55,6 +55,7 @@ class LoadedModel:
         threads: int,
         living: LoadedModel | None = None,
         show: Callable[[str], None] | None = None,
+        quiet: bool = False,
     ) -> LoadedModel:
         """The process of a `living` model is used again if that is safe, and else ended."""
         placed = with_environment(spec, plan)
@@ -69,6 +70,7 @@ class LoadedModel:
             timeout=plan.timeout,
             search_path=() if from_environment else plan.search_path,
             show=show,
+            quiet=quiet,
         )
         if living and isinstance(living.backend, ChildBackend) and living.backend.switch_to(placed):
             return cls(spec, plan, living.backend, device.model, [threads])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -13,8 +13,9 @@ from pytest_cleavage import suites
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.data import store
+from pytest_cleavage.data import store, trained_on
 from pytest_cleavage.data.dataset import Dataset, Source
+from pytest_cleavage.data.trained_on import TrainedOn
 from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.run import shards
@@ -35,6 +36,7 @@ class Selection:
     rows_per_shard: int = shards.ROWS_PER_SHARD
     #: The names of the structures that the models' baselines audited.
     also_audited: list[str] = field(default_factory=list)
+    trained_on: TrainedOn | None = None
 
     @property
     def suite(self) -> Suite:
@@ -60,6 +62,9 @@ class Selection:
     def table(self) -> Table:
         """The rows of the sample, in every part."""
         whole = self.dataset.table
+        if self.trained_on and "formula" in whole.columns:
+            groups = {trained_on.COLUMN: self.trained_on.groups(whole)}
+            whole = replace(whole, columns={**whole.columns, **groups})
         return whole.take(np.sort(np.concatenate(self.groups))) if self.sample else whole
 
     @functools.cached_property

@@ -36,6 +36,7 @@ class Settings:
     #: The ini file's suites, which its rules and its data are for.
     ini_suites: Sequence[str] = ()
     data: Sequence[Text] = ()
+    training_sets: Sequence[Text] = ()
     unit: str | None = None
     drop_hubbard: bool = False
     sample: int | None = None

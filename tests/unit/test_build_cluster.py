@@ -10,8 +10,9 @@ from ase.calculators.emt import EMT
 from ase.calculators.espresso import Espresso, EspressoProfile
 from ase.calculators.singlepoint import SinglePointCalculator
 
-from pytest_cleavage.build import codes, run_log
+from pytest_cleavage.build import codes
 from pytest_cleavage.cli import main
+from pytest_cleavage.data import run_log
 
 COLLECT = ["build", "--collect=jobs", "--result=out.*", "-o", "set.extxyz", "--labelled-by=EMT"]
 ESPRESSO = Path(__file__).parents[1] / "cases/qe"

@@ -12,7 +12,8 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.calculators.vasp import Vasp
 from ase.io.espresso import read_fortran_namelist
 
-from pytest_cleavage.build import codes, crystals, cut, polarity, run_log
+from pytest_cleavage.build import codes, crystals, cut, polarity
+from pytest_cleavage.data import run_log
 from pytest_cleavage.data.inputs import EMBEDDED
 
 COLLECT = ["build", "--collect=jobs", "--result=out.*", "-o", "set.extxyz", "--labelled-by=x"]

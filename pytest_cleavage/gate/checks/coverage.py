@@ -5,18 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 from ase.data import atomic_numbers
 
+from pytest_cleavage import suites
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, failure, note
+from pytest_cleavage.data import trained_on
 from pytest_cleavage.engine.audit import Audit
+from pytest_cleavage.gate import scores
 from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.set_change import new_rows
 
-BUILD_ADVICE = (
-    "To make a set of your own crystals, see `pytest-cleavage build --help`, and give that set "
-    "with --cleavage-data"
-)
+BUILD_ADVICE = "For a gate on your own chemistry, run `pytest-cleavage init`"
+#: A gate on fewer slabs says little, and a model of up to so many elements needs slabs of each.
+FEW_SLABS, FEW_ELEMENTS = 20, 20
 
 
 def lost_elements(run: Run, baseline: Baseline | None) -> Iterator[Finding]:
@@ -74,6 +76,26 @@ def nothing_scored(run: Run) -> Finding:
     return failure("coverage", message)
 
 
+def by_training_set(run: Run, comparison: Comparison | None) -> Iterator[Finding]:
+    """The main metrics on what the model has seen and on what it has not."""
+    table, values = (comparison.table, comparison.new) if comparison else run.scored
+    if trained_on.COLUMN not in table.columns:
+        return
+    for name, meaning in trained_on.GROUPS.items():
+        if (mask := table[trained_on.COLUMN] == name).any():
+            new = run.suite.score(table.take(mask), values[mask])
+            old = scores.mean(scores.on_slice(comparison, mask)[0]) if comparison else {}
+            shown = [
+                f"{metric.label} {' → '.join(metric.quantity(x) for x in pair if x is not None)}"
+                for key, metric in run.suite.metrics.items()
+                if metric.tolerance is not None
+                and (pair := (old.get(key), new[key]))[1] is not None
+            ]
+            message = f"{meaning} ({mask.sum():,} {run.suite.noun}s): {', '.join(shown)}"
+            first = next(iter(run.suite.metrics))
+            yield Finding("training_set", "note", message, name, old.get(first), new[first])
+
+
 def summary(run: Run, comparison: Comparison | None) -> Iterator[Finding]:
     """How many rows and how many of the model's elements the verdict rests on."""
     table, noun = comparison.table if comparison else run.scored[0], run.suite.noun
@@ -105,6 +127,12 @@ def summary(run: Run, comparison: Comparison | None) -> Iterator[Finding]:
                 f". A fault in {some(unseen, 8)} would go unseen; to cover them, run once with "
                 f"--cleavage-data={wider} --cleavage-update"
             )
+    if run.suite.name == suites.DEFAULT and not run.sample:
+        own = known if known and len(known) <= FEW_ELEMENTS else ()
+        if without := sorted(set(own) - scored):
+            message += f". No slab holds {some(without, 8)}"
+        if without or len(table) < FEW_SLABS:
+            message += f". {BUILD_ADVICE}"
     yield Finding(
         "coverage", "note", message, new=len(covered), bound=len(known) if known else None
     )

@@ -9,6 +9,7 @@ from ase.data import atomic_numbers, chemical_symbols
 
 from pytest_cleavage.core.geometry import CRYSTAL_SYSTEMS
 from pytest_cleavage.core.table import Table
+from pytest_cleavage.data import trained_on
 from pytest_cleavage.suites.cleavage.accuracy import ape
 
 Slices = dict[str, np.ndarray]
@@ -55,6 +56,8 @@ def breakdowns(table: Table) -> dict[str, Slices]:
         "number of elements": {name: arity == index for index, name in enumerate(_ARITIES)},
         "symmetry": {"symmetric": table["symmetric"], "asymmetric": ~table["symmetric"]},
     }
+    if trained_on.COLUMN in table.columns:
+        divisions["training set"] = {n: table[trained_on.COLUMN] == n for n in trained_on.GROUPS}
     return {
         division: {name: mask for name, mask in masks.items() if mask.any()}
         for division, masks in divisions.items()

@@ -1,0 +1,1 @@
+"""A gate for the user's own chemistry: the commands `import`, `init` and `label`."""
