@@ -76,10 +76,7 @@ def run(options: argparse.Namespace) -> int:
         with _on_trial(sets):
             data = [Text(str(path), root) for path in sets]
             own = baselines if baselines.name != "baselines" else None
-            training = [Text(str(path), here) for path in options.training_set]
-            plan = make_plan(
-                replace(settings, data=data, update=True, baselines=own, training_sets=training)
-            )
+            plan = make_plan(replace(settings, data=data, update=True, baselines=own))
             runs = [measure(model, each) for each in plan.selections]
             judged = update(Gate(plan.rules, root), runs)
             print(terminal.summary_text(judged))
@@ -225,7 +222,6 @@ def _wanted(
         "cleavage_checkpoint": [relative(options.checkpoint)] if options.checkpoint else [],
         "cleavage_python": [relative(spec.python)] if options.python and spec.python else [],
         "cleavage_data": [*kept, *map(relative, sets)],
-        "cleavage_training_set": list(map(relative, options.training_set)),
     }
     return {key: own for key, own in wanted.items() if own}
 

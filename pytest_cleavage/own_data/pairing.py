@@ -25,7 +25,7 @@ RELAXED = 0.1
 #: In meV/Å², by how much the bulks that a slab could have may differ in its reference.
 _SAME_REFERENCE = 0.5
 #: In eV an atom, the most that another k-mesh explains.
-_BY_MESH = 0.03
+_BY_MESH = 0.1
 #: Of a formula's relaxed bulks, the lowest this many are looked at.
 _MOST_BULKS = 500
 #: In Å: a slab whose atoms are this near to their sites is as cleaved.

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from pytest_cleavage import check_calculator
 from pytest_cleavage.conformance import check
 from pytest_cleavage.core import files
 from pytest_cleavage.models import registry
@@ -151,6 +152,15 @@ def test_the_calculator_keeps_its_numbers_as_one_of_no_known_family(saved, name,
     assert plain["predictions"] and not new["failures"], done
     assert new["predictions"] == pytest.approx(plain["predictions"], abs=0.02)
     assert ("no-backward" in new["shortcuts"]) == (spec.family in SKIP_THEIR_BACKWARD_PASS)
+
+
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_the_contract_runs_to_its_end(saved, name, tmp_path, monkeypatch):
+    """Add -s to see what the makers' calculator breaks."""
+    monkeypatch.chdir(tmp_path)
+    python, path, _ = saved(name)
+    print(verdict := check_calculator(name, checkpoint=path, python=python))
+    assert len(verdict.findings) == 7 and "surviving" not in repr(verdict)
 
 
 @pytest.mark.parametrize("name", ONE_EACH)

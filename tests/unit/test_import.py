@@ -122,7 +122,8 @@ def test_polymorphs_keep_their_own_slabs(imported):
 @pytest.mark.parametrize(
     ("bulks", "said"),
     [
-        ([labelled(CRYSTAL), labelled(CRYSTAL * 2, 0.05)], "between two bulks"),
+        ([labelled(CRYSTAL), labelled(CRYSTAL, 0.01)], "between two bulks"),
+        ([labelled(CRYSTAL), labelled(CRYSTAL * 2, 0.2)], "between two bulks"),
         (
             [labelled(CRYSTAL, head="scan")],
             "other settings: frames.extxyz, line 1 (head pbe and scan)",
