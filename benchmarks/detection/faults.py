@@ -73,8 +73,8 @@ WEIGHTS = {
 }
 
 
-def in_calculator(before=None, after=None):
-    """Change the atoms that the calculator is given, or the results that it gives."""
+def around(before=None, after=None):
+    """`before` changes a copy of the atoms. `after` gets the calculator and the real ones."""
 
     def damage(subject, patch):
         calculate = type(subject.calculator).calculate
@@ -86,7 +86,7 @@ def in_calculator(before=None, after=None):
             calculate(self, seen, *arguments, **keywords)
             self.atoms = atoms.copy()
             if after:
-                after(self.results)
+                after(self, atoms)
 
         patch(type(subject.calculator), "calculate", damaged)
 
@@ -94,7 +94,7 @@ def in_calculator(before=None, after=None):
 
 
 def result(name, change):
-    return in_calculator(after=lambda results: results.update({name: change(results[name])}))
+    return around(after=lambda self, _: self.results.update({name: change(self.results[name])}))
 
 
 def cutoff(name, value):
@@ -161,17 +161,17 @@ CODE = {
     "Bond cutoff 2.5 Å, not 3": ("0.3.0", cutoff("bond_graph_cutoff", 2.5)),
     "Wrong images in cells of over 12 atoms": ("0.3.0", large_cells_lose_images),
     "Nearest periodic images only": ("7net-0", nearest_images_only),
-    "One axis not periodic": ("0.3.0", in_calculator(open_first_axis)),
+    "One axis not periodic": ("0.3.0", around(open_first_axis)),
     "Energy in rydbergs": ("0.3.0", result("energy", lambda e: e / units.Ry)),
     "Energy 15% too large": ("0.3.0", result("energy", lambda e: e * 1.15)),
     "Forces of the wrong sign": ("7net-0", result("forces", np.negative)),
     "Forces per bohr": ("0.3.0", result("forces", lambda f: f * units.Bohr)),
     "Forces in reverse order": ("0.3.0", result("forces", lambda f: f[::-1])),
     "Forces NaN": ("0.3.0", result("forces", lambda f: f * np.nan)),
-    "No forces": ("0.3.0", in_calculator(after=lambda results: results.pop("forces"))),
+    "No forces": ("0.3.0", around(after=lambda self, _: self.results.pop("forces"))),
     "Stress in GPa": ("0.3.0", result("stress", lambda s: s / units.GPa)),
     "Stress of the wrong sign": ("7net-0", result("stress", np.negative)),
-    "Positions in half precision": ("0.3.0", in_calculator(half_precision_positions)),
+    "Positions in half precision": ("0.3.0", around(half_precision_positions)),
     "Layers in half precision": ("0.3.0", half_precision_layers),
     "Angle layers skipped": ("0.3.0", angle_layers_skipped),
     "Last convolution skipped": ("7net-0", last_convolution_skipped),

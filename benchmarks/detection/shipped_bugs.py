@@ -4,26 +4,7 @@ Each is named by its tracker's entry or its commit.
 """
 
 import numpy as np
-
-
-def around(before=None, after=None):
-    """`before` changes a copy of the atoms. `after` gets the calculator and the real ones."""
-
-    def damage(subject, patch):
-        calculate = type(subject.calculator).calculate
-
-        def damaged(self, atoms=None, *arguments, **keywords):
-            seen = atoms.copy()
-            if before:
-                before(seen)
-            calculate(self, seen, *arguments, **keywords)
-            self.atoms = atoms.copy()
-            if after:
-                after(self, atoms)
-
-        patch(type(subject.calculator), "calculate", damaged)
-
-    return damage
+from faults import around, result
 
 
 def neighbours(change):
@@ -93,10 +74,6 @@ SEEN = {
 }
 
 
-def stress_times(factor):
-    return around(after=lambda self, _: self.results.update(stress=factor * self.results["stress"]))
-
-
 def references_taken_twice(subject, patch):
     def after(calculator, atoms):
         rows = [subject.rows[number] for number in atoms.numbers]
@@ -156,8 +133,8 @@ def some_bond_is_needed(subject, patch):
 #: The first ten that a search of trackers described, after the checks were written. Those of
 #: Atomistica, TorchSim and KLIFF passed, and each then got a case.
 HELD_OUT = {
-    "A stress of zero (MACE 481)": ("0.3.0", stress_times(0)),
-    "The other sign of stress (apax 150)": ("0.3.0", stress_times(-1)),
+    "A stress of zero (MACE 481)": ("0.3.0", result("stress", np.zeros_like)),
+    "The other sign of stress (apax 150)": ("0.3.0", result("stress", np.negative)),
     "Atoms' energies less two references (MACE 425)": ("7net-0", references_taken_twice),
     "A coordinate just below zero (Atomistica 30)": ("7net-0", neighbours(lost_at_the_cells_edge)),
     "No edge to an atom's own image (FeNNol 11)": ("7net-0", neighbours(no_own_images)),

@@ -118,11 +118,14 @@ def _frames(path: Path) -> Iterator[Frame]:
         return
     for name, opened in inputs.texts(path, inputs.XYZ):
         with opened as text:
+            frame = None
             for frame in xyz.frames(name, text, records.MOST_ATOMS):
                 try:
                     yield _from_xyz(frame)
                 except ValueError as error:
                     raise CleavageError(f"{frame.where}: {error}.") from None
+        if frame is None:
+            raise CleavageError(f"{name} is empty.")
 
 
 def _from_xyz(frame: xyz.Frame) -> Frame:

@@ -43,8 +43,6 @@ def run(options: argparse.Namespace) -> None:
     output.check_target(options.output, options.overwrite, options.paths)
     spec, placement = build.calculator(options, options.calculator, label.GPAW)
     frames = {frame: _calculation(frame) for frame in loose.read(options.paths)}
-    if not frames:
-        raise CleavageError("The files hold no structure.")
     named = {frame.where: each for frame, each in frames.items()}
     wanted = {each.key: (name, each) for name, each in named.items()}
     progress, sample = Path(f"{options.output}.progress"), next(iter(frames)).structure

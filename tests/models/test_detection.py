@@ -1,5 +1,6 @@
 """A few of the detection benchmark's cases on the real CHGNet, and the API's promises to it."""
 
+import importlib
 import json
 import runpy
 from contextlib import ExitStack
@@ -45,6 +46,19 @@ def test_a_fault_is_caught_even_on_a_sample(fault, check):
         damage = (faults.WEIGHTS | faults.CODE)[fault][1]
         damage(subject, lambda *what: stack.enter_context(mock.patch.object(*what)))
         assert check in failed(subject, sample=2)
+
+
+@pytest.mark.parametrize(
+    ("bug", "check"),
+    [("MACE 1509", "invariance"), ("AIMNet2 30", "state"), ("MatGL 834", "gradient")],
+)
+def test_a_bug_that_shipped_is_caught_under_new_weights(bug, check, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(Path(faults.__file__).parent)
+    bugs = importlib.import_module("shipped_bugs").SEEN
+    subject = subjects.improved("0.3.0")
+    next(bugs[name][1] for name in bugs if bug in name)(subject, monkeypatch.setattr)
+    assert list(failed(subject, data="core", sample=1)) == [check]
 
 
 def test_evaluate_gives_the_numbers_and_the_verdict_of_pytest(gate):
