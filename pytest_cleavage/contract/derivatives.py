@@ -6,6 +6,7 @@ exact as a central difference, and takes half the calls.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -40,18 +41,18 @@ class _Path(NamedTuple):
 def crystal(kind: str, subject: Subject) -> Iterator[Outcome]:
     start = subject.ask(structures.rattled(kind, subject.elements))
     for quantity, paths in (("forces", _moves), ("stress", _strains)):
-        if quantity in start.values:
-            case = f"the {quantity} of the {kind} crystal"
-            yield _worst(subject, case, quantity, start, list(paths(start)))
+        yield from _worst(
+            subject, f"the {quantity} of the {kind} crystal", quantity, start, paths(start)
+        )
 
 
 def short_bonds(subject: Subject) -> Iterator[Outcome]:
     """Terms such as ZBL act only here."""
     pair = structures.ideal("ionic", subject.elements).symbols
     atoms = structures.apart([structures.dimer(pair, 0.5)])
-    if "forces" in (start := subject.ask(atoms)).values:
-        paths = list(_moves(start))[:1]
-        yield _worst(subject, "the forces of a short bond", "forces", start, paths)
+    start = subject.ask(atoms)
+    paths = itertools.islice(_moves(start), 1)
+    yield from _worst(subject, "the forces of a short bond", "forces", start, paths)
 
 
 def _moves(start: Answer) -> Iterator[_Path]:
@@ -101,10 +102,14 @@ def _strain(atoms: Atoms, label: str, strain: np.ndarray, size: float) -> _Path:
 
 
 def _worst(
-    subject: Subject, case: str, quantity: str, start: Answer, paths: list[_Path]
-) -> Outcome:
-    found = [_mismatch(subject, quantity, start, path) for path in paths]
-    return Outcome.of("gradient", case, *max(found, key=lambda each: each[0]))
+    subject: Subject, case: str, quantity: str, start: Answer, paths: Iterator[_Path]
+) -> Iterator[Outcome]:
+    if quantity in start.values:
+        found = [_mismatch(subject, quantity, start, path) for path in paths]
+        yield Outcome.of("gradient", case, *max(found, key=lambda each: each[0]))
+    elif subject.owes(quantity):
+        why = f"no {quantity} ({start.problems[quantity]})"
+        yield Outcome.of("gradient", case, math.inf, why, [start.atoms])
 
 
 def _mismatch(

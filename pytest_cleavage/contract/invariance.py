@@ -66,7 +66,7 @@ def other_cells(subject: Subject) -> Iterator[Outcome]:
     # Bonds in a line or along an axis are where angles and local frames are singular.
     ideal = subject.ask(structures.ideal("ionic", subject.elements))
     wanted = _derived(ideal, stress=lambda s: np.trace(s) / 3 * np.eye(3))
-    if "forces" in first.values:
+    if "forces" in ideal.values:
         wanted.values["forces"] = np.zeros((2, 3))
     yield from subject.compare("invariance", "in a cubic crystal", ideal, wanted)
 

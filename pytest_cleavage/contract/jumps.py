@@ -27,7 +27,7 @@ def stretched(subject: Subject) -> Iterator[Outcome]:
         for stretch in new:
             answer = subject.ask(structures.close_packed(subject.elements, stretch))
             if why := answer.problems.get("stress"):
-                if answers:
+                if subject.owes("stress"):
                     yield Outcome.of("jump", _CASE, math.inf, f"no stress ({why})", [answer.atoms])
                 return
             answers[stretch] = answer

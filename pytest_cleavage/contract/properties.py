@@ -14,6 +14,7 @@ from pytest_cleavage.contract import structures
 from pytest_cleavage.contract.invariance import ORDER
 from pytest_cleavage.contract.outcome import Outcome
 from pytest_cleavage.contract.subject import Subject
+from pytest_cleavage.core.errors import CleavageError
 
 _N = len(ORDER)
 #: The shapes that ASE takes.
@@ -63,8 +64,15 @@ def declared(subject: Subject) -> Iterator[Outcome]:
 def _all_of(subject: Subject, atoms: Atoms) -> dict[str, Any]:
     calculator, atoms = subject.adapter.calculator, atoms.copy()
     subject.attempt(lambda: subject.adapter.plain(atoms))
+
+    def get(name: str) -> Any:
+        value = calculator.get_property(name, atoms)
+        if name in _SHAPES and not isinstance(value, (float, int, np.generic, np.ndarray)):
+            raise CleavageError(f"it is a {type(value).__name__}, and ASE expects NumPy's types")
+        return value
+
     return {
-        str(name): subject.attempt(functools.partial(calculator.get_property, name, atoms))
+        str(name): subject.attempt(functools.partial(get, name))
         for name in list(getattr(calculator, "implemented_properties", ()))
     }
 

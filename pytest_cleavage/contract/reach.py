@@ -44,6 +44,8 @@ def fragments(subject: Subject) -> Iterator[Outcome]:
             wanted.values["forces"] = (forces - forces.mean(axis=1, keepdims=True)).reshape(-1, 3)
         return next(subject.compare("fragments", case, got, wanted))
 
+    # With three atoms, an array that is transposed has the right shape.
+    yield balanced("three atoms", [cluster[:3]])
     atoms = [Atoms([symbol]) for symbol in subject.elements]
     yield _smallest(atoms, lambda some: balanced("a lone atom of each element", some))
     dimers = structures.dimers(subject.elements, 1.0)
@@ -59,7 +61,9 @@ def _sum(parts: Sequence[Answer], together: Atoms) -> Answer:
     if all("stress" in part.values for part in parts):
         virial = sum(part.values["stress"] * part.atoms.cell.volume for part in parts)
         values["stress"] = virial / together.cell.volume
-    return Answer(parts[-1].atoms, values)
+    return Answer(
+        parts[-1].atoms, values, {n: w for part in parts for n, w in part.problems.items()}
+    )
 
 
 def _smallest(pieces: Sequence[Atoms], examine: Callable[[Sequence[Atoms]], Outcome]) -> Outcome:
@@ -79,7 +83,7 @@ def holes(subject: Subject) -> Iterator[Outcome]:
         dimers = structures.dimers(subject.elements, share)
         answer = subject.ask(structures.apart(dimers))
         if why := answer.problems.get("forces"):
-            if "forces" in subject.ask(structures.rattled("ionic", subject.elements)).values:
+            if subject.owes("forces"):
                 yield Outcome.of("holes", case, math.inf, f"no forces ({why})", [answer.atoms])
             return
         bonds = np.array([dimer.positions[1] for dimer in dimers])

@@ -12,6 +12,7 @@ from ase import Atoms
 from ase.stress import voigt_6_to_full_3x3_stress
 
 from pytest_cleavage.contract.outcome import Outcome
+from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.errors import OutOfMemory, classify, one_line
 
@@ -48,7 +49,7 @@ class Subject:
         answer, atoms.calc = Answer(atoms.copy()), self.adapter.calculator
         getters = {
             "energy": lambda: np.reshape(energy(atoms), ()),
-            "forces": lambda: np.reshape(self.adapter.forces(atoms), (len(atoms), 3)),
+            "forces": lambda: _shaped(self.adapter.forces(atoms), (len(atoms), 3)),
             "stress": lambda: voigt_6_to_full_3x3_stress(np.reshape(self.adapter.stress(atoms), 6)),
         }
         for quantity in order:
@@ -59,6 +60,10 @@ class Subject:
             else:
                 answer.values[quantity] = value
         return answer
+
+    def owes(self, quantity: str) -> bool:
+        declared = getattr(self.adapter.calculator, "implemented_properties", ())
+        return quantity == "energy" or quantity in declared
 
     def attempt(self, get: Callable[[], Any]) -> Any:
         """A finite array, or the reason that there is none."""
@@ -77,10 +82,9 @@ class Subject:
     def compare(self, check: str, case: str, got: Answer, wanted: Answer) -> Iterator[Outcome]:
         """The stress is a case of its own, since many calculators err in it alone."""
         frames = got.atoms, wanted.atoms
-        if why := wanted.problems.get("energy"):
-            yield Outcome.of(check, case, math.inf, f"no energy to compare with ({why})", frames)
-            return
         errors = {name: self._error(name, got, value) for name, value in wanted.values.items()}
+        for name in filter(self.owes, wanted.problems):
+            errors[name] = math.inf, f"no {name} to compare with ({wanted.problems[name]})"
         if (stress := errors.pop("stress", None)) and got.atoms.cell.rank == 3:
             yield Outcome.of(check, f"{case} (stress)", *stress, frames)
         yield Outcome.of(check, case, *max(errors.values(), key=lambda each: each[0]), frames)
@@ -101,3 +105,9 @@ class Subject:
             what = f"stress {''.join(axes)}"
         found, right = (f"{each[worst] + 0:.6g}" for each in (values, wanted))
         return error, f"the {what} is {found} {UNITS[quantity]}, and should be {right}"
+
+
+def _shaped(value: Any, shape: tuple[int, ...]) -> Any:
+    if np.shape(value) != shape:
+        raise CleavageError(f"the shape is {np.shape(value)}, and should be {shape}")
+    return value

@@ -59,7 +59,9 @@ class Ini(NamedTuple):
                 for key, own in settings.items()
                 for line in (f"{key} =", *(f"    {each}" for each in own))
             ]
-        values = {k: "\n".join(own) if k == "cleavage_data" else own for k, own in settings.items()}
+        values: dict[str, object] = dict(settings)
+        for key, kind in (("cleavage_data", "\n".join), ("cleavage_isolate", any)):
+            values |= {key: kind(settings[key])} if key in settings else {}
         return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
 
     def with_settings(self, settings: Mapping[str, list[str]]) -> Ini:

@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
         changed = ini.with_settings(added)
         with _on_trial(sets):
             data = [Text(str(path), root) for path in sets]
-            own = baselines if baselines.name != "baselines" else None
+            own = baselines if baselines != root / "baselines" else None
             plan = make_plan(replace(settings, data=data, update=True, baselines=own))
             runs = [measure(model, each) for each in plan.selections]
             judged = update(Gate(plan.rules, root), runs)
@@ -207,10 +207,13 @@ def _wanted(
     sets: Sequence[Path],
     baselines: Path,
 ) -> dict[str, list[str]]:
-    """The settings, with paths from the project's root."""
+    """The settings. A path within the project is given from its root."""
 
     def relative(path: str | Path) -> str:
-        return os.path.relpath(Path(path).expanduser(), settings.root)
+        whole = Path(os.path.normpath(Path(path).expanduser().absolute()))
+        return str(
+            whole.relative_to(settings.root) if whole.is_relative_to(settings.root) else whole
+        )
 
     source, colon, factory = options.model.rpartition(":")
     # Naming a set turns the default off, and the project may be gating that.
@@ -221,6 +224,7 @@ def _wanted(
         ],
         "cleavage_checkpoint": [relative(options.checkpoint)] if options.checkpoint else [],
         "cleavage_python": [relative(spec.python)] if options.python and spec.python else [],
+        "cleavage_isolate": ["true"] * options.isolate,
         "cleavage_data": [*kept, *map(relative, sets)],
     }
     return {key: own for key, own in wanted.items() if own}

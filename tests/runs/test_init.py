@@ -100,15 +100,17 @@ def test_refusals(gate, command, arguments, said):
 )
 def test_pytest_reads_the_settings_wherever_the_project_keeps_its_own(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    ini = Ini.of(tmp_path).with_settings({"cleavage_models": ["a"], "cleavage_data": ["b", "c d"]})
+    ini = Ini.of(tmp_path).with_settings(
+        {"cleavage_models": ["a"], "cleavage_data": ["b", "c d"], "cleavage_isolate": ["true"]}
+    )
     ini.path.write_bytes(ini.text.encode())
     read = "config.getini('cleavage_models'), config.getini('cleavage_data').strip().splitlines()"
-    show = f"def pytest_configure(config): print({read})"
+    show = f"def pytest_configure(config): print({read}, config.getini('cleavage_isolate'))"
     (tmp_path / "conftest.py").write_text(show)
     done = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True
     )
-    assert ini.path.name == name and "['a'] ['b', 'c d']" in done.stdout
+    assert ini.path.name == name and "['a'] ['b', 'c d'] True" in done.stdout
 
 
 def test_the_default_teacher_is_the_best_that_anyone_may_use():

@@ -72,6 +72,10 @@ def test_a_sound_calculator_passes_whatever_its_elements(elements):
         ({"cutoff": 3.1}, "jump", "as the bonds go from 3.09"),
         ({"after": "energy *= forces.any() or stress.any()"}, "fragments", "distant atom"),
         ({"after": "forces[atoms.numbers == 28] *= 2"}, "fragments", "a dimer of each"),
+        ({"after": "forces = forces.squeeze()"}, "fragments", "the shape is (3,)"),
+        ({"after": "forces = forces.T if len(atoms) == 3 else forces"}, "fragments", "three atoms"),
+        ({"after": "forces *= np.nan ** (8 in atoms.numbers)"}, "gradient", "ionic crystal: no"),
+        ({"after": "stress = list(stress)"}, "properties", "it is a list"),
         ({"wall": 0.05}, "holes", "fall into a hole"),
     ],
 )
@@ -108,9 +112,10 @@ phases = 150 * (atoms.positions[0] - atoms.positions[-1])
 energy += 0.002 * np.sin(phases).sum()
 forces[0] -= 0.3 * np.cos(phases)
 forces[-1] += 0.3 * np.cos(phases)
-del stress
 """
-    assert "gradient" not in broken(Pairs(after=ripple))
+    calculator = Pairs(after=ripple)
+    calculator.implemented_properties = ["energy", "forces"]
+    assert "gradient" not in broken(calculator)
 
 
 def test_a_failure_writes_the_smallest_structure_that_shows_it():
