@@ -14,8 +14,9 @@ from pytest_cleavage.contract.subject import Answer, Subject
 
 #: Shares of a covalent bond's length. Every real pair is far higher at the last than at the first.
 _SHORT = (0.75, 0.6, 0.45)
-#: In eV: a pair whose energy falls by this much over that range has a hole.
-_DEEP = 1.0
+#: In eV: a pair whose energy falls by this much over that range has a hole. With no repulsion
+#: built in, a model is a few eV either way there, and its next training is too.
+_DEEP = 10.0
 
 
 def fragments(subject: Subject) -> Iterator[Outcome]:

@@ -76,7 +76,7 @@ def test_a_sound_calculator_passes_whatever_its_elements(elements):
         ({"after": "forces = forces.T if len(atoms) == 3 else forces"}, "fragments", "three atoms"),
         ({"after": "forces *= np.nan ** (8 in atoms.numbers)"}, "gradient", "ionic crystal: no"),
         ({"after": "stress = list(stress)"}, "properties", "it is a list"),
-        ({"wall": 0.05}, "holes", "fall into a hole"),
+        ({"wall": -0.2}, "holes", "fall into a hole"),
     ],
 )
 def test_a_bug_breaks_the_case_that_is_for_it(bug, check, case):
