@@ -19,7 +19,7 @@ from pathlib import Path
 import compounds
 import scale
 
-from pytest_cleavage.models import installed, registry
+from pytest_cleavage.models.catalogue import installed, registry
 from pytest_cleavage.run import devices
 
 HERE = Path(__file__).resolve().parent

@@ -22,7 +22,7 @@ import compounds
 from pytest_cleavage.core import progress
 from pytest_cleavage.data.convert import convert
 from pytest_cleavage.data.slabs import read_slabs
-from pytest_cleavage.models import registry
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.suites.relaxed import FACETS
 
 HERE = Path(__file__).resolve().parent

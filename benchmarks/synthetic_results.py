@@ -22,11 +22,11 @@ from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import store
 from pytest_cleavage.data.dataset import Contents, Dataset, Row, Source, Term
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.results import Results
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.gate.update import update
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results import Results
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Measured, Run
 
 SLABS_OF_MATERIAL = 10
 PLANES = ("1,0,0", "1,1,0", "1,1,1", "1,-1,0")

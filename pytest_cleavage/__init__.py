@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pytest_cleavage.api import Result, check_calculator, compare, evaluate
     from pytest_cleavage.core.errors import CleavageError
     from pytest_cleavage.core.finding import Finding
-    from pytest_cleavage.gate.verdict import Verdict
+    from pytest_cleavage.results.verdict import Verdict
 
 __version__ = "0.2.0"
 __all__ = [

@@ -16,10 +16,11 @@ from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine import audit, probes
 from pytest_cleavage.engine.batching import Answer, Batcher
 from pytest_cleavage.engine.shortcuts import RESTING_ON
-from pytest_cleavage.models import loading, registry
+from pytest_cleavage.models import loading
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.backend import Backend
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import BATCH, SINGLE_ROUNDING, ModelSpec
 from pytest_cleavage.models.task import ENERGIES, FORCES, Task
 

@@ -21,8 +21,8 @@ from run import NAMES, OLDER, kept, outcome
 from pytest_cleavage import Result, compare, evaluate
 from pytest_cleavage.core.files import SHIPPED
 from pytest_cleavage.data.inputs import EMBEDDED
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.models import registry
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.results.baseline import Baseline
 
 WAYS = {
     "two workers": (["-n2"], {}),

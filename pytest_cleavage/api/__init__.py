@@ -18,21 +18,23 @@ from pytest_cleavage import suites
 from pytest_cleavage.api.result import PathLike, Result
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate import rules, seed_checks
-from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.gate import seed_checks
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Verdict
-from pytest_cleavage.models import factories, loading, registry
+from pytest_cleavage.models import factories, loading
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.results import rules
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Verdict
 from pytest_cleavage.run import contract_alone, devices
 from pytest_cleavage.run.choose_rules import choose_baseline, elements_in
 from pytest_cleavage.run.gathering import measure
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan
 from pytest_cleavage.run.planning import make_plan, plan_without_data
-from pytest_cleavage.run.settings import Settings, Text
+from pytest_cleavage.run.settings import PathSetting, Settings
 
 __all__ = ["Result", "check_calculator", "compare", "evaluate"]
 
@@ -188,8 +190,8 @@ def _bounds(given: Mapping[str, float] | None, kind: rules.Kind, run: Run) -> ru
     return rules.as_bounds(parsed)
 
 
-def _texts(value: PathLike | None) -> list[Text]:
-    return [] if value is None else [Text(os.fspath(value), Path.cwd())]
+def _texts(value: PathLike | None) -> list[PathSetting]:
+    return [] if value is None else [PathSetting(os.fspath(value), Path.cwd())]
 
 
 def _script_folder() -> list[Path]:

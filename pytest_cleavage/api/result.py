@@ -8,14 +8,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+from pytest_cleavage import results
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate import results
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.report import csv, tables, terminal
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Verdict
 from pytest_cleavage.suites.metric import Metrics
 
 PathLike = str | os.PathLike[str]

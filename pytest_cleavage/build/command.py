@@ -16,7 +16,7 @@ from pytest_cleavage.core.errors import CleavageError, some
 if TYPE_CHECKING:
     from pytest_cleavage.build.results import Results
     from pytest_cleavage.build.surface import Surface
-    from pytest_cleavage.models.child import Placement
+    from pytest_cleavage.models.process.child import Placement
     from pytest_cleavage.models.spec import ModelSpec
 
 #: The defaults are those of `core`.
@@ -175,9 +175,9 @@ def calculator(
 ) -> tuple[ModelSpec, Placement]:
     """`recipe` is what `gpaw` stands for."""
     from pytest_cleavage.core import project
-    from pytest_cleavage.models import registry
-    from pytest_cleavage.models.child import Placement
-    from pytest_cleavage.models.environments import isolated_python
+    from pytest_cleavage.models.catalogue import registry
+    from pytest_cleavage.models.catalogue.environments import isolated_python
+    from pytest_cleavage.models.process.child import Placement
 
     here = Path.cwd()
     models = {"gpaw": recipe, **registry.known_models(project.find_root())}
@@ -200,7 +200,7 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     from pytest_cleavage.build import label
     from pytest_cleavage.build.relax import Relaxer
     from pytest_cleavage.data.relaxed_record import MOST_ATOMS, TOO_MANY
-    from pytest_cleavage.models.child import ChildBackend
+    from pytest_cleavage.models.process.child import ChildBackend
 
     recipe = label.GPAW_FOR_RELAXING if options.relax else label.GPAW
     spec, placement = calculator(options, options.calculator, recipe)

@@ -19,9 +19,9 @@ from pytest_cleavage.build.surface import Calculation, Surface, calculations
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.models.errors import ModelError
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import ModelSpec
 
 GPAW = ModelSpec("gpaw", "gpaw", factory="pytest_cleavage.build.gpaw_recipe:Recipe")

@@ -11,7 +11,7 @@ from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError, nearest
 
 if TYPE_CHECKING:
-    from pytest_cleavage.gate.run import Run
+    from pytest_cleavage.results.run import Run
 
 
 def register(subparsers: Any) -> None:
@@ -26,7 +26,8 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_cleavage.gate import results, update
+    from pytest_cleavage import results
+    from pytest_cleavage.gate import update
     from pytest_cleavage.gate.judge import Gate
     from pytest_cleavage.report import terminal
     from pytest_cleavage.run import last
@@ -59,8 +60,8 @@ def run(options: argparse.Namespace) -> int:
 def _best(runs: list[Run], incomplete: str | None) -> list[Run]:
     """Of each model, the runs of the sound checkpoint that ranks first on the first data set."""
     from pytest_cleavage.gate.judge import Gate
-    from pytest_cleavage.gate.rules import Rules
     from pytest_cleavage.report import tables
+    from pytest_cleavage.results.rules import Rules
 
     inspected = [(each, Gate(Rules(), Path()).inspect(each, incomplete)) for each in runs]
     unsound = {each.model for each, verdict in inspected if verdict.failures}

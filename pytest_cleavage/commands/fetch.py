@@ -27,14 +27,16 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _fetch_weights(options: argparse.Namespace) -> None:
-    from pytest_cleavage.models.child import ChildBackend, Placement
-    from pytest_cleavage.models.environments import isolated_python
+    from pytest_cleavage.models.catalogue.environments import isolated_python
+    from pytest_cleavage.models.process.child import ChildBackend, Placement
     from pytest_cleavage.run.choose_models import choose_models
-    from pytest_cleavage.run.settings import Settings, Text
+    from pytest_cleavage.run.settings import PathSetting, Settings
 
     root, here = project.find_root(), Path.cwd()
-    models = [Text(name.strip(), here) for names in options.model for name in names.split(",")]
-    pythons = [Text(options.python, here)] if options.python else []
+    models = [
+        PathSetting(name.strip(), here) for names in options.model for name in names.split(",")
+    ]
+    pythons = [PathSetting(options.python, here)] if options.python else []
     for spec in choose_models(Settings(root=root, rootdir=root, models=models, pythons=pythons)):
         if options.isolate and spec.family and not spec.python:
             spec = replace(spec, python=isolated_python(spec))

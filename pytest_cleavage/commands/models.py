@@ -9,7 +9,7 @@ from typing import Any
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.text import format_table
-from pytest_cleavage.models import environments, registry
+from pytest_cleavage.models.catalogue import environments, registry
 from pytest_cleavage.models.spec import ModelSpec
 
 

@@ -18,7 +18,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pytest_cleavage.gate import results
+    from pytest_cleavage import results
     from pytest_cleavage.report import terminal
     from pytest_cleavage.run import last
 

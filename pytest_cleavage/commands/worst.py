@@ -11,7 +11,7 @@ from pytest_cleavage.core.errors import CleavageError, nearest, some
 
 if TYPE_CHECKING:
     from pytest_cleavage.data.dataset import Dataset
-    from pytest_cleavage.gate.verdict import Judged
+    from pytest_cleavage.results.verdict import Judged
 
 
 def register(subparsers: Any) -> None:
@@ -28,7 +28,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pytest_cleavage.gate import results
+    from pytest_cleavage import results
     from pytest_cleavage.run import last
     from pytest_cleavage.run.data_of import data_of
     from pytest_cleavage.suites import movers

@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from pytest_cleavage import __version__
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.table import Table
@@ -39,7 +38,7 @@ class TrainedOn:
         stamps = [
             (str(f.resolve()), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in found.items()
         ]
-        kept = files.cache_dir("training-sets") / files.checksum([__version__, stamps])
+        kept = files.cache_dir("training-sets") / files.checksum(stamps)
         with suppress(OSError, ValueError):
             return msgspec.json.decode(kept.read_bytes(), type=cls)
         elements, slabs = set(), set()

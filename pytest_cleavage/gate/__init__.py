@@ -1,1 +1,1 @@
-"""Checks, verdicts, baselines, and the schemas of the stored files."""
+"""Bounds, checks and causes: from a run and its baseline to a verdict."""

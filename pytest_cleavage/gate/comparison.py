@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.gate import force_error
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.gate.run import Run, with_relaxations
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results import force_error
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.run import Run, with_relaxations
 from pytest_cleavage.suites.change import Change
 
 

@@ -5,16 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_cleavage import results
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.finding import Finding, failure, note
-from pytest_cleavage.gate import bounds, causes, results, scores, set_change
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.gate.baseline_store import BaselineStore
+from pytest_cleavage.gate import bounds, causes, scores, set_change
 from pytest_cleavage.gate.checks import contract, coverage, drift, invariants, metrics, soundness
 from pytest_cleavage.gate.comparison import Comparison
-from pytest_cleavage.gate.rules import Rules, bounds_for
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Verdict
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.baseline_store import BaselineStore
+from pytest_cleavage.results.rules import Rules, bounds_for
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Verdict
 from pytest_cleavage.suites.watch import Watch
 
 

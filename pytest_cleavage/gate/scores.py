@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.gate import force_error
 from pytest_cleavage.gate.comparison import Comparison
-from pytest_cleavage.gate.run import Run, rounded
-from pytest_cleavage.gate.verdict import Intervals
+from pytest_cleavage.results import force_error
+from pytest_cleavage.results.run import Run, rounded
+from pytest_cleavage.results.verdict import Intervals
 from pytest_cleavage.suites.base import Suite
 from pytest_cleavage.suites.metric import Metrics
 

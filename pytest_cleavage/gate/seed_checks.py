@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pytest_cleavage.core.finding import Finding, failure
 from pytest_cleavage.gate import bounds
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Run
 
 
 def check(run: Run, seeds: Sequence[Run], rules: Rules) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.core.finding import Finding
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.run import Run
 
 _UPDATE = "run once with --cleavage-update"
 

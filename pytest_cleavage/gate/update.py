@@ -7,13 +7,14 @@ from pathlib import Path
 from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.core.finding import Finding, failure, note
 from pytest_cleavage.engine import probes
-from pytest_cleavage.gate import documents, seed_checks, set_change
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.gate.baseline_store import BaselineStore
+from pytest_cleavage.gate import seed_checks, set_change
 from pytest_cleavage.gate.checks import contract, coverage, invariants
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
+from pytest_cleavage.results import documents
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.baseline_store import BaselineStore
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Judged, Verdict
 
 
 def by_baseline(runs: Sequence[Run]) -> list[list[Run]]:

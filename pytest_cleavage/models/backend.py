@@ -14,12 +14,12 @@ from ase import Atoms
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import borrowing
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.errors import OutOfMemory, classify, print_traceback
+from pytest_cleavage.models.process.stopwatch import Stopwatch
 from pytest_cleavage.models.spec import ModelInfo
-from pytest_cleavage.models.stopwatch import Stopwatch
 from pytest_cleavage.models.task import Output, Properties, Task
+from pytest_cleavage.models.weights import borrowing
 
 T = TypeVar("T")
 

@@ -14,13 +14,13 @@ from typing import Any
 from ase.data import chemical_symbols
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import borrowing, gpu, held, wrong_file
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.backend import LocalBackend
+from pytest_cleavage.models.catalogue import wrong_file
+from pytest_cleavage.models.catalogue.installed import is_installed
 from pytest_cleavage.models.errors import MissingPackage, WrongFile, classify
 from pytest_cleavage.models.factories import call_factory, import_factory, is_torchsim_model
-from pytest_cleavage.models.installed import is_installed
-from pytest_cleavage.models.provenance import code_digest, provenance
+from pytest_cleavage.models.process import gpu
 from pytest_cleavage.models.spec import (
     CELLS,
     CPU_KERNELS,
@@ -32,6 +32,8 @@ from pytest_cleavage.models.spec import (
     ModelSpec,
     Provenance,
 )
+from pytest_cleavage.models.weights import borrowing, find_weights
+from pytest_cleavage.models.weights.provenance import code_digest, provenance
 
 
 def import_family(spec: ModelSpec, families: Mapping[str, Family]) -> Family | None:
@@ -62,7 +64,7 @@ def load(
     else:
         assert family is not None
         adapter = _load_by_family(spec, family, target)
-    found = adapter.device() or held.device(adapter.calculator)
+    found = adapter.device() or find_weights.device(adapter.calculator)
     if not (found or takes_device):  # Nothing says that it could use a GPU, unless it does.
         target, why_cpu = "cuda" if target == "cuda" and gpu.is_in_use() else "cpu", ""
     speed_up, quicker = _speed_up(spec, adapter, found or target)
@@ -132,9 +134,9 @@ def _with_gpu_kernels(spec: ModelSpec, adapter: Adapter) -> Adapter | None:
 
 
 def _without_backward(adapter: Adapter) -> Adapter | None:
-    if type(adapter) is not Adapter or not held.modules(adapter.calculator):
+    if type(adapter) is not Adapter or not find_weights.modules(adapter.calculator):
         return None
-    from pytest_cleavage.models.no_backward import NoBackward  # It imports torch.
+    from pytest_cleavage.models.speed_ups.no_backward import NoBackward  # It imports torch.
 
     return NoBackward(adapter.calculator)
 
@@ -144,7 +146,7 @@ def borrow(model: Any, spec: ModelSpec, families: Mapping[str, Family]) -> Itera
     """A backend for the caller's own calculator or adapter, which is left as it was found."""
     with borrowing.left_as_it_was(model):
         adapter, family = _adapt(model, None, families)
-        device = adapter.device() or held.device(adapter.calculator) or "cpu"
+        device = adapter.device() or find_weights.device(adapter.calculator) or "cpu"
         speed_up, quicker = _speed_up(spec, adapter, device)
 
         def describe(adapter: Adapter) -> ModelInfo:

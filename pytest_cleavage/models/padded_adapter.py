@@ -12,8 +12,8 @@ from ase import Atoms
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.models import held
 from pytest_cleavage.models.adapter import Adapter
+from pytest_cleavage.models.weights import find_weights
 
 #: A shape is named by its edges. The smallest holds any probe, and still fits a CPU's cache.
 SMALLEST_SHAPE = 1024
@@ -81,7 +81,7 @@ class PaddedAdapter(Adapter):
         return self._run(graphs, shape)
 
     def identity(self) -> dict[str, Any]:
-        return held.identity_of(self.weights()) | {"head": None}
+        return find_weights.identity_of(self.weights()) | {"head": None}
 
     def nodes(self, shape: int) -> int:
         return shape // self.edges_per_node + 1

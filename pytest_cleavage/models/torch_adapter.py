@@ -16,10 +16,10 @@ from ase import Atoms
 from torch.overrides import TorchFunctionMode
 
 from pytest_cleavage.core.batch import Batch
-from pytest_cleavage.models import torch_state
 from pytest_cleavage.models.adapter import Adapter
-from pytest_cleavage.models.cpu_kernels import CpuKernels
-from pytest_cleavage.models.installed import is_installed
+from pytest_cleavage.models.catalogue.installed import is_installed
+from pytest_cleavage.models.speed_ups.cpu_kernels import CpuKernels
+from pytest_cleavage.models.weights import torch_state
 
 
 class TorchAdapter(Adapter):

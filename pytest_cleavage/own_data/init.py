@@ -17,8 +17,8 @@ from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.data import loose
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.gate.update import update
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.environments import installed_in
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.catalogue.environments import installed_in
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.own_data import importing, pairing, stable, taught
 from pytest_cleavage.own_data.ini import Ini
@@ -30,7 +30,7 @@ from pytest_cleavage.run.choose_rules import elements_in
 from pytest_cleavage.run.gathering import measure
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.planning import make_plan, plan_without_data
-from pytest_cleavage.run.settings import Settings, Text
+from pytest_cleavage.run.settings import PathSetting, Settings
 
 #: The number of prototypes grows as the cube of this.
 MOST_ELEMENTS = 5
@@ -42,9 +42,9 @@ def run(options: argparse.Namespace) -> int:
     settings = Settings(
         root=root,
         rootdir=root,
-        models=[Text(options.model, here)],
-        checkpoints=[Text(options.checkpoint, here)] if options.checkpoint else [],
-        pythons=[Text(each, here) for each in options.python],
+        models=[PathSetting(options.model, here)],
+        checkpoints=[PathSetting(options.checkpoint, here)] if options.checkpoint else [],
+        pythons=[PathSetting(each, here) for each in options.python],
         search_path=[here, root],
         isolate=options.isolate,
         device=options.device,
@@ -74,7 +74,7 @@ def run(options: argparse.Namespace) -> int:
         added = {key: own for key, own in wanted.items() if key not in present}
         changed = ini.with_settings(added)
         with _on_trial(sets):
-            data = [Text(str(path), root) for path in sets]
+            data = [PathSetting(str(path), root) for path in sets]
             own = baselines if baselines != root / "baselines" else None
             plan = make_plan(replace(settings, data=data, update=True, baselines=own))
             runs = [measure(model, each) for each in plan.selections]
@@ -186,7 +186,7 @@ def _teachers(named: str | None, student: ModelSpec, settings: Settings) -> Iter
     for name in [named] if named else [spec.name for spec in best_first(known.values())]:
         for pythons in (by_name, settings.pythons):
             (spec,) = choose_models(
-                replace(settings, models=[Text(name, here)], checkpoints=[], pythons=pythons)
+                replace(settings, models=[PathSetting(name, here)], checkpoints=[], pythons=pythons)
             )
             family = registry.families().get(spec.family or "")
             if not family or family.module in installed_in(

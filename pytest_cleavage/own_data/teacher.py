@@ -18,10 +18,10 @@ from pytest_cleavage.core.files import SHIPPED
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.hubbard import has_u
 from pytest_cleavage.engine.batching import Answer, Batcher
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.spec import BATCH, ENERGY_ONLY, ModelSpec
 from pytest_cleavage.models.task import ENERGIES, FORCES
+from pytest_cleavage.results.baseline import Baseline
 from pytest_cleavage.suites.cleavage.published import table_2
 
 #: In eV/Å, where a crystal's relaxation ends, and its most steps.

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.run import Run
 from pytest_cleavage.run.timing import METHOD
 
 #: pytest-benchmark's `Metadata`, which is imported only if that plugin is on.

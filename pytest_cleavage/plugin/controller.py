@@ -7,7 +7,6 @@ import msgspec
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate.results import Results
 from pytest_cleavage.plugin import timing
 from pytest_cleavage.plugin.last_run import is_dry_run
 from pytest_cleavage.plugin.late_tests import report_test
@@ -16,6 +15,7 @@ from pytest_cleavage.plugin.progress import Progress
 from pytest_cleavage.plugin.selection import Selected
 from pytest_cleavage.plugin.worker import PIECE, is_built_in
 from pytest_cleavage.report import outputs, tables, terminal
+from pytest_cleavage.results import Results
 from pytest_cleavage.run import devices, last
 from pytest_cleavage.run.gathering import Gathering, Piece
 from pytest_cleavage.run.loaded_model import with_environment

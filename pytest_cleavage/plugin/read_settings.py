@@ -5,7 +5,7 @@ import pytest
 from pytest_cleavage.core import project
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.plugin.options import OPTIONS, Options
-from pytest_cleavage.run.settings import DEFAULT_TIMEOUT, Settings, Text
+from pytest_cleavage.run.settings import DEFAULT_TIMEOUT, PathSetting, Settings
 
 
 def read_settings(config: pytest.Config) -> Settings:
@@ -22,13 +22,13 @@ def read_settings(config: pytest.Config) -> Settings:
         if options[name] and f"--cleavage-{name}" not in config.invocation_params.args:
             raise CleavageError(f"--cleavage-{name} runs no gate, so it must be typed.")
 
-    def from_ini(name: str, commas: bool = False) -> list[Text]:
-        return [Text(text, rootdir, True) for text in _listed(options.ini(name), commas)]
+    def from_ini(name: str, commas: bool = False) -> list[PathSetting]:
+        return [PathSetting(text, rootdir, True) for text in _listed(options.ini(name), commas)]
 
-    def from_flags(name: str, commas: bool = False) -> list[Text]:
-        return [Text(text, here) for text in _listed(options.given(name), commas)]
+    def from_flags(name: str, commas: bool = False) -> list[PathSetting]:
+        return [PathSetting(text, here) for text in _listed(options.given(name), commas)]
 
-    def texts(name: str, commas: bool = False) -> list[Text]:
+    def texts(name: str, commas: bool = False) -> list[PathSetting]:
         return from_flags(name, commas) or from_ini(name, commas)
 
     root = project.find_root(rootdir, here)

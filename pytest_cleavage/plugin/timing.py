@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate.run import Run
 from pytest_cleavage.plugin.benchmarks import Benchmarks, Entry, entry_name, make_entry
 from pytest_cleavage.plugin.hooks import WORKER
 from pytest_cleavage.plugin.late_tests import report_test
+from pytest_cleavage.results.run import Run
 from pytest_cleavage.run import timing
 from pytest_cleavage.run.plan import Plan
 

@@ -10,9 +10,9 @@ import msgspec
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate.run import Measured
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.plugin.fixtures import Model, Shard
+from pytest_cleavage.results.run import Measured
 from pytest_cleavage.run import devices
 from pytest_cleavage.run.gathering import Piece
 from pytest_cleavage.run.loaded_model import LoadedModel

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Judged, Verdict
 
 _FIRST = ("suite", "data", "model", "id", "status", "unit", "prediction", "reference", "error")
 _INTERNAL = ("cost", "structures", "unit_named", "has_gain", "lattice")

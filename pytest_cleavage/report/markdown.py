@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_cleavage.core.text import clipped
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.report import overview, tables
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Judged, Verdict
 
 #: GitHub takes 65,536 characters in a comment. The rest is left for what a workflow puts around.
 MOST_BYTES = 60_000

@@ -12,7 +12,7 @@ from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 
 if TYPE_CHECKING:
-    from pytest_cleavage.gate.results import Results
+    from pytest_cleavage.results import Results
 
 KINDS = ("json", "csv", "markdown", "html")
 

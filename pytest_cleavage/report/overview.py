@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_cleavage.core.errors import some
-from pytest_cleavage.gate.verdict import Judged
 from pytest_cleavage.report import tables
+from pytest_cleavage.results.verdict import Judged
 from pytest_cleavage.suites import hubbard_fault
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_cleavage.core.text import format_number
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Judged, Verdict
 from pytest_cleavage.suites.base import Published
 from pytest_cleavage.suites.metric import Metric, Metrics
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.text import format_table
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.report import overview, tables
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Judged, Verdict
 
 
 class Line(NamedTuple):

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_cleavage import suites
+from pytest_cleavage import results, suites
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data import units
 from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.data.trained_on import TrainedOn
-from pytest_cleavage.gate import results
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.results.baseline import Baseline
 from pytest_cleavage.run import devices, shards
 from pytest_cleavage.run.plan import Selection
-from pytest_cleavage.run.settings import Settings, Text
+from pytest_cleavage.run.settings import PathSetting, Settings
 from pytest_cleavage.suites.base import Suite
 
 
@@ -72,7 +71,7 @@ def _sources(
             yield suite, Source(_default_data(suite, models, gate))
 
 
-def _source(text: Text, suite: Suite, settings: Settings) -> Source:
+def _source(text: PathSetting, suite: Suite, settings: Settings) -> Source:
     try:
         unit = units.parse(settings.unit) if settings.unit else None
     except ValueError as error:

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.checkpoints import with_checkpoints
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.catalogue.checkpoints import with_checkpoints
 from pytest_cleavage.models.spec import ModelSpec
-from pytest_cleavage.run.settings import Settings, Text
+from pytest_cleavage.run.settings import PathSetting, Settings
 
 
 def choose_models(settings: Settings) -> list[ModelSpec]:
@@ -32,14 +32,14 @@ def choose_models(settings: Settings) -> list[ModelSpec]:
 
 def _with_python(spec: ModelSpec, settings: Settings, known: dict[str, ModelSpec]) -> ModelSpec:
     """The interpreter named for the model, for its family, in its table, or for all."""
-    named: dict[str | None, Text] = {}
+    named: dict[str | None, PathSetting] = {}
     for given in settings.pythons:
         name, equals, path = given.text.partition("=")
         if not equals or os.sep in name:
             name, path = "", given.text
         elif name not in registry.families():
             name = registry.resolve(name, known, settings.models[0].folder).name
-        named[name] = Text(path, given.folder)
-    in_table = Text(spec.python, settings.root) if spec.python else None
+        named[name] = PathSetting(path, given.folder)
+    in_table = PathSetting(spec.python, settings.root) if spec.python else None
     chosen = named.get(spec.name) or named.get(spec.family) or in_table or named.get("")
     return replace(spec, python=registry.interpreter(*chosen[:2])) if chosen else spec

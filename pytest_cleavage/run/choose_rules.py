@@ -8,12 +8,12 @@ from ase.data import atomic_numbers
 
 from pytest_cleavage import suites
 from pytest_cleavage.core.errors import CleavageError, nearest
-from pytest_cleavage.gate import force_error, rules
-from pytest_cleavage.gate.baseline_store import BaselineStore
-from pytest_cleavage.gate.rules import Kind, Rule, Rules
-from pytest_cleavage.models import registry
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.results import force_error, rules
+from pytest_cleavage.results.baseline_store import BaselineStore
+from pytest_cleavage.results.rules import Kind, Rule, Rules
 from pytest_cleavage.run.plan import Selection
-from pytest_cleavage.run.settings import Settings, Text
+from pytest_cleavage.run.settings import PathSetting, Settings
 
 
 def choose_baseline(settings: Settings) -> Rules:
@@ -57,7 +57,10 @@ def add_bounds(
 ) -> tuple[Rules, list[str]]:
     """With the tolerances and limits. The notes list those that the command line set aside."""
     bounds, notes = {}, []
-    texts: dict[Kind, Sequence[Text]] = {"tolerance": settings.tolerances, "limit": settings.limits}
+    texts: dict[Kind, Sequence[PathSetting]] = {
+        "tolerance": settings.tolerances,
+        "limit": settings.limits,
+    }
     running = list(dict.fromkeys(selection.suite for selection in selections))
     in_ini = suites.expand(settings.ini_suites or [suites.DEFAULT])
     sets = {selection.table.name: selection.suite for selection in reversed(selections)}

@@ -5,7 +5,7 @@ from pathlib import Path
 from pytest_cleavage import contract
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate.checks.contract import findings, write_examples
-from pytest_cleavage.gate.verdict import Verdict
+from pytest_cleavage.results.verdict import Verdict
 from pytest_cleavage.run.loaded_model import LoadedModel
 
 

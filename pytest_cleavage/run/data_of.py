@@ -4,7 +4,7 @@ from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data import store
 from pytest_cleavage.data.dataset import Dataset
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.run import Run
 
 
 def data_of(run: Run) -> Dataset | str:

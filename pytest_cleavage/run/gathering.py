@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.results import Results
-from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.gate.update import update
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.results import Results
+from pytest_cleavage.results.run import Measured, Run
 from pytest_cleavage.run.journal import Journal
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan, Selection, run_key

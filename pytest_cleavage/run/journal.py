@@ -9,7 +9,7 @@ import msgspec
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate.run import Measured, Run
+from pytest_cleavage.results.run import Measured, Run
 
 #: For each shard, by the checksum of its rows' ids, the pieces that earlier runs finished.
 Saved = dict[str, list[Measured]]

@@ -9,9 +9,9 @@ import numpy as np
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.engine import audit
 from pytest_cleavage.gate import bounds
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.run import Measured, Run
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.run import Measured, Run
 from pytest_cleavage.run.gathering import empty_run
 from pytest_cleavage.run.plan import Plan, Selection
 

@@ -12,7 +12,7 @@ from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 
 if TYPE_CHECKING:
-    from pytest_cleavage.gate.results import Results
+    from pytest_cleavage.results import Results
 
 
 def keep(latest: Results, root: Path) -> None:
@@ -28,7 +28,7 @@ def forget(root: Path) -> None:
 
 
 def read(root: Path) -> Results:
-    from pytest_cleavage.gate import results  # `forget` runs before a conftest has set up NumPy.
+    from pytest_cleavage import results  # `forget` runs before a conftest has set up NumPy.
 
     path = _path(root)
     # A cache that cannot be written may hold a run from before later ones.

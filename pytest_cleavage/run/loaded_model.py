@@ -12,10 +12,10 @@ from pytest_cleavage.contract.outcome import Outcome
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.sharing import Shared
 from pytest_cleavage.engine.engine import Engine
-from pytest_cleavage.gate.run import Measured
 from pytest_cleavage.models.backend import Backend
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.results.run import Measured
 from pytest_cleavage.run.devices import Device
 from pytest_cleavage.run.journal import refusal
 from pytest_cleavage.run.plan import Plan, Selection, run_key
@@ -28,7 +28,7 @@ def with_environment(spec: ModelSpec, plan: Plan) -> ModelSpec:
     """With --cleavage-isolate, give the model its family's interpreter, building it if need be."""
     if not (plan.isolate and spec.family) or spec.python:
         return spec
-    from pytest_cleavage.models.environments import isolated_python  # Slow to import.
+    from pytest_cleavage.models.catalogue.environments import isolated_python  # Slow to import.
 
     return replace(spec, python=isolated_python(spec))
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_cleavage import results
 from pytest_cleavage.core.errors import CleavageError, some
-from pytest_cleavage.gate import results
-from pytest_cleavage.gate.run import Measured, Run
+from pytest_cleavage.results.run import Measured, Run
 
 
 def merge(paths: Sequence[Path]) -> tuple[results.Results, list[Run]]:

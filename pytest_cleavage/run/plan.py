@@ -16,8 +16,8 @@ from pytest_cleavage.core.table import Table
 from pytest_cleavage.data import store, trained_on
 from pytest_cleavage.data.dataset import Dataset, Source
 from pytest_cleavage.data.trained_on import TrainedOn
-from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.results.rules import Rules
 from pytest_cleavage.run import shards
 from pytest_cleavage.run.journal import Saved
 from pytest_cleavage.suites.base import Suite

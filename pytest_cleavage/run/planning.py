@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.models.spec import ModelSpec
+from pytest_cleavage.results.rules import Rules
 from pytest_cleavage.run.choose_data import choose_data
 from pytest_cleavage.run.choose_models import choose_models
 from pytest_cleavage.run.choose_rules import add_bounds, choose_baseline

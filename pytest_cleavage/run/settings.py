@@ -8,7 +8,7 @@ from typing import NamedTuple
 DEFAULT_TIMEOUT = 300.0
 
 
-class Text(NamedTuple):
+class PathSetting(NamedTuple):
     """A value that may be a path, with the folder that it is then relative to."""
 
     text: str
@@ -26,26 +26,26 @@ class Settings:
     root: Path
     #: pytest's rootdir, under which the baselines are.
     rootdir: Path
-    models: Sequence[Text] = ()
-    checkpoints: Sequence[Text] = ()
-    pythons: Sequence[Text] = ()
+    models: Sequence[PathSetting] = ()
+    checkpoints: Sequence[PathSetting] = ()
+    pythons: Sequence[PathSetting] = ()
     #: Where a model's process looks for a factory's module.
     search_path: Sequence[Path] = ()
 
     suites: Sequence[str] = ()
     #: The ini file's suites, which its rules and its data are for.
     ini_suites: Sequence[str] = ()
-    data: Sequence[Text] = ()
-    training_sets: Sequence[Text] = ()
+    data: Sequence[PathSetting] = ()
+    training_sets: Sequence[PathSetting] = ()
     unit: str | None = None
     drop_hubbard: bool = False
     sample: int | None = None
     part: str | None = None
 
     baselines: Path | None = None
-    against: Text | None = None
-    tolerances: Sequence[Text] = ()
-    limits: Sequence[Text] = ()
+    against: PathSetting | None = None
+    tolerances: Sequence[PathSetting] = ()
+    limits: Sequence[PathSetting] = ()
     ignored_elements: str | None = None
     update: bool = False
     rank: bool = False

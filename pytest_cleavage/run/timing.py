@@ -13,9 +13,9 @@ from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.batching import Batcher
-from pytest_cleavage.gate.run import Measured
 from pytest_cleavage.models.spec import PRIMITIVE, SPEED_UPS, ModelSpec
 from pytest_cleavage.models.task import Task
+from pytest_cleavage.results.run import Measured
 from pytest_cleavage.run import devices
 from pytest_cleavage.run.loaded_model import LoadedModel
 from pytest_cleavage.run.plan import Plan, Selection

@@ -19,8 +19,8 @@ from uv import find_uv_bin
 from pytest_cleavage import check_calculator
 from pytest_cleavage.conformance import check
 from pytest_cleavage.core import files
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.environments import isolated_python
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.catalogue.environments import isolated_python
 from pytest_cleavage.models.spec import ModelSpec
 
 HERE = Path(__file__).parent

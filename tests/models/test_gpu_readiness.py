@@ -12,7 +12,8 @@ import pytest
 import samples
 
 from pytest_cleavage.core.batch import Batch
-from pytest_cleavage.models import loading, registry
+from pytest_cleavage.models import loading
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.models.task import ENERGIES
 
 BENCHMARKS, ROOT = Path(plain_loop.__file__).parent, Path(__file__).parents[2]

@@ -10,8 +10,8 @@ import samples
 from pytest_cleavage import suites
 from pytest_cleavage.core import files
 from pytest_cleavage.data.dataset import Source
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.suites.adsorption import reader
 
 BASELINES = Path(__file__).parents[2] / "baselines"

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from pytest_cleavage.core import reduce
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.engine import Engine
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import SHORTCUTS, ModelSpec
 
 SMALL = [pair for pair in samples.pairs() if len(pair[0]) <= 10]

@@ -17,7 +17,7 @@ from ase.build import bulk
 from ase.io import read, write
 
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import ModelSpec
 from pytest_cleavage.suites.relaxed import FACETS
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.child import ChildBackend, Placement
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.process.child import ChildBackend, Placement
 
 ROOT = Path(__file__).parents[2]
 MODELS = registry.known_models(ROOT / "tests")

@@ -13,7 +13,7 @@ import samples
 from pytest_cleavage import suites
 from pytest_cleavage.core.files import SHIPPED
 from pytest_cleavage.data.dataset import Source
-from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.results.baseline import Baseline
 
 LACKING = """
 [tool.cleavage.models.metals]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import samples
 
-from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.results.baseline import Baseline
 
 MODEL = "--cleavage-model=pairs:make"
 GATE = MODEL, "--cleavage-data=two.extxyz"

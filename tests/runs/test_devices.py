@@ -8,8 +8,9 @@ import joblib
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import gpu, registry
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.models.errors import classify
+from pytest_cleavage.models.process import gpu
 from pytest_cleavage.run import devices
 
 LISTING = """GPU 0: NVIDIA H100 (UUID: GPU-aaaa-0)

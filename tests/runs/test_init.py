@@ -14,7 +14,7 @@ from ase.calculators.emt import EMT
 from ase.constraints import FixAtoms
 
 from pytest_cleavage import compare, evaluate
-from pytest_cleavage.models import registry
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.own_data import teacher
 from pytest_cleavage.own_data.ini import Ini
 

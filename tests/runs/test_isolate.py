@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import registry
-from pytest_cleavage.models.environments import built_python, isolated_python
+from pytest_cleavage.models.catalogue import registry
+from pytest_cleavage.models.catalogue.environments import built_python, isolated_python
 from pytest_cleavage.models.spec import Family, ModelSpec
 
 SPEC = ModelSpec("toy", "toy", family="toy")

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 import samples
 
-from pytest_cleavage.models import registry
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.suites.cleavage import published
 
 CONFTEST = """

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 import samples
 
+from pytest_cleavage import results
 from pytest_cleavage.data import download
 from pytest_cleavage.data.dataset import Source
-from pytest_cleavage.gate import results
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.report.html import structures
+from pytest_cleavage.results.rules import Rules
 
 HTML = "--cleavage-html=report.html"
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")

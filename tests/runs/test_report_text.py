@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from pytest_cleavage.core.finding import failure, note
 from pytest_cleavage.data.dataset import Source
-from pytest_cleavage.gate.run import Measured, Run
-from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.report import csv as csv_report
 from pytest_cleavage.report import markdown
+from pytest_cleavage.results.run import Measured, Run
+from pytest_cleavage.results.verdict import Verdict
 
 FENCED = re.compile(r"^(`{3,})text\n.*?^\1`*$", re.MULTILINE | re.DOTALL)
 SPAN = re.compile(r"(?<!`)(`+)(?!`)[^\n]*?(?<!`)\1(?!`)")

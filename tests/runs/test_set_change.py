@@ -11,7 +11,7 @@ import pytest
 import samples
 
 from pytest_cleavage.core import files
-from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.results.baseline import Baseline
 
 RELEASED = Path(__file__).parents[1] / "released/format-2"
 BASELINE = Path("baselines/cleavage/mine/toys.dynamic.json")

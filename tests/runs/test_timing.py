@@ -16,7 +16,7 @@ import functools, os, sys
 from pathlib import Path
 
 import toys
-from pytest_cleavage.models import stopwatch
+from pytest_cleavage.models.process import stopwatch
 
 @functools.cache
 def seconds():

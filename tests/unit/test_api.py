@@ -173,7 +173,7 @@ def test_a_model_in_training_is_left_as_it_was():
 
 def test_averaged_weights_are_taken_back():
     torch = pytest.importorskip("torch")
-    from pytest_cleavage.models.torch_state import weights_restored
+    from pytest_cleavage.models.weights.torch_state import weights_restored
 
     layer = torch.nn.Linear(2, 2)
     live = layer.weight.detach().clone()

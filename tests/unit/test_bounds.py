@@ -8,11 +8,11 @@ from samples import table_of
 
 from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine.audit import Audit, Audited
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Measured, Run
 
 TRUTH = {
     f"m{i:02}/{plane}/0": 60.0 + 3 * i + 9 * p for i in range(40) for p, plane in enumerate("ab")

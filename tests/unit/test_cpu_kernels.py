@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch")
 
-from pytest_cleavage.models.cpu_kernels import CpuKernels  # noqa: E402
+from pytest_cleavage.models.speed_ups.cpu_kernels import CpuKernels  # noqa: E402
 
 SIZES = {"z": 70, "u": 40, "i": 3, "j": 5, "k": 11}
 linear, matmul = torch.nn.functional.linear, torch.Tensor.matmul

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 import toys
 
-from pytest_cleavage import compare, evaluate
+from pytest_cleavage import compare, evaluate, results
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.gate import results
-from pytest_cleavage.gate.baseline import Baseline
+from pytest_cleavage.results.baseline import Baseline
 
 FOLDER = Path(__file__).parents[1] / "released/format-1"
 SECOND = FOLDER.with_name("format-2")

@@ -6,12 +6,12 @@ from samples import mean_baseline, table_of
 
 from pytest_cleavage import suites
 from pytest_cleavage.data.dataset import Source
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.judge import Gate
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Measured, Run
 from pytest_cleavage.gate.update import update
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Measured, Run
 from pytest_cleavage.suites.cleavage.accuracy import Errors
 
 SUITE = suites.get("cleavage")

@@ -8,8 +8,8 @@ import pytest
 from pytest_cleavage import suites
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.data.dataset import Source
-from pytest_cleavage.gate.run import Measured
-from pytest_cleavage.models.stopwatch import STANDARD_SECONDS, Clocks, standard_seconds
+from pytest_cleavage.models.process.stopwatch import STANDARD_SECONDS, Clocks, standard_seconds
+from pytest_cleavage.results.run import Measured
 from pytest_cleavage.run import timing
 
 

@@ -11,10 +11,10 @@ from pytest_cleavage.core.finding import Finding, failure, note
 from pytest_cleavage.data import trained_on
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.gate import scores
-from pytest_cleavage.gate.baseline import Baseline
 from pytest_cleavage.gate.comparison import Comparison
-from pytest_cleavage.gate.run import Run
 from pytest_cleavage.gate.set_change import new_rows
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.run import Run
 
 BUILD_ADVICE = "For a gate on your own chemistry, run `pytest-cleavage init`"
 #: A gate on fewer slabs says little, and a model of up to so many elements needs slabs of each.

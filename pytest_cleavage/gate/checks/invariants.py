@@ -8,8 +8,8 @@ from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, failure, note, status_of
 from pytest_cleavage.engine import probes
 from pytest_cleavage.engine.audit import Audit
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.run import Run
 
 #: In eV/Å. Smaller forces are symmetry's zero.
 _LEAST_FORCE = 0.005

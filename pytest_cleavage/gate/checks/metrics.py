@@ -11,7 +11,7 @@ from pytest_cleavage.core.finding import Finding, failure, note, status_of
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.gate import bounds, scores
 from pytest_cleavage.gate.comparison import Comparison
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.run import Run
 from pytest_cleavage.suites.base import Published
 from pytest_cleavage.suites.metric import Metric, Metrics
 from pytest_cleavage.suites.watch import Watch, share

@@ -10,7 +10,7 @@ from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.finding import Finding, failure, note, status_of
 from pytest_cleavage.engine import probes
 from pytest_cleavage.gate.checks.coverage import BUILD_ADVICE
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.run import Run
 
 
 def check(run: Run, incomplete: str | None, given: Mapping[str, float]) -> Iterator[Finding]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -16,9 +15,10 @@ from pymatgen.optimization.neighbors import find_points_in_spheres
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.models.patching import patched
 from pytest_cleavage.models.spec import CPU_KERNELS, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import GraphAdapter
-from pytest_cleavage.models.torch_state import evaluation_mode
+from pytest_cleavage.models.weights.torch_state import evaluation_mode
 
 
 class CHGNetAdapter(GraphAdapter):
@@ -78,8 +78,9 @@ class CHGNetAdapter(GraphAdapter):
 
     def _without_last_angles(self) -> AbstractContextManager[object]:
         """No layer reads the angles' last update."""
-        layers = self.module.angle_layers._modules
-        return mock.patch.dict(layers, dict.fromkeys(list(layers)[-1:]))
+        layers = self.module.angle_layers
+        last = dict.fromkeys(list(layers._modules)[-1:])
+        return patched(layers, "_modules", layers._modules | last)
 
     def _graph(self, structure: Structure) -> Any:
         """The converter's graph, without its Python object for every edge."""

@@ -16,7 +16,7 @@ from fairchem.core.trainers import OCPTrainer
 
 from pytest_cleavage.models.spec import ENERGY_ONLY, USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import SeededAdapter, download_folder, switched_off
-from pytest_cleavage.models.torch_state import evaluation_mode, weights_restored
+from pytest_cleavage.models.weights.torch_state import evaluation_mode, weights_restored
 
 
 class OCPAdapter(SeededAdapter):

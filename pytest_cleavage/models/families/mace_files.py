@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 from mace.calculators.foundations_models import download_mace_mp_checkpoint
 
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.errors import WrongFile
+from pytest_cleavage.models.patching import patched
 from pytest_cleavage.models.spec import ModelSpec
 
 
@@ -49,7 +49,7 @@ def _path(checkpoint: str) -> Path:
 def _load(path: Path, device: str) -> Any:
     # e3nn pickles TorchScript inside the model, and reloads that on the device it was saved from.
     on_device = functools.partial(_load_script, torch.jit.load, device)
-    with mock.patch.object(torch.jit, "load", on_device):
+    with patched(torch.jit, "load", on_device):
         return torch.load(path, map_location=device, weights_only=False)
 
 

@@ -28,7 +28,7 @@ from pytest_cleavage.models.torch_adapter import (
     switched_off,
     with_forces,
 )
-from pytest_cleavage.models.torch_state import evaluation_mode
+from pytest_cleavage.models.weights.torch_state import evaluation_mode
 
 _OUTDATED = (
     "matgl says that these weights are for an earlier version of their model. It runs them, but "

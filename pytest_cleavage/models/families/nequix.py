@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import equinox as eqx
 import jax
@@ -18,6 +17,7 @@ from nequix.data import preprocess_graph
 
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.models.padded_adapter import PaddedAdapter, round_up, shared_shape
+from pytest_cleavage.models.patching import patched
 from pytest_cleavage.models.spec import USUAL, ModelSpec
 
 #: A compilation takes about as long as a calculator call on this many edges.
@@ -41,7 +41,7 @@ class NequixAdapter(PaddedAdapter):
     @contextmanager
     def in_use(self) -> Iterator[None]:
         # Nequix's padding recompiles for almost every input size.
-        with mock.patch.object(self.calculator, "_pad_graph_jax", self._pad_plain, create=True):
+        with patched(self.calculator, "_pad_graph_jax", self._pad_plain):
             yield
 
     @classmethod
@@ -56,7 +56,7 @@ class NequixAdapter(PaddedAdapter):
 
     @classmethod
     def understands(cls, calculator: Any) -> bool:
-        return calculator.backend == "jax"
+        return calculator.backend == "jax" and hasattr(calculator, "_pad_graph_jax")
 
     def plain_shapes(self) -> int:
         return len(self._plain_shapes)

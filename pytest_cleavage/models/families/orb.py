@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
-from unittest import mock
 
 import torch
 from ase import Atoms
@@ -13,6 +12,7 @@ from orb_models.forcefield.inference.calculator import ORBCalculator
 from orb_models.forcefield.pretrained import ORB_PRETRAINED_MODELS
 
 from pytest_cleavage.core.errors import CleavageError, nearest
+from pytest_cleavage.models.patching import patched
 from pytest_cleavage.models.spec import BATCH, ENERGY_ONLY, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter
 
@@ -60,7 +60,7 @@ class ORBAdapter(TorchAdapter):
         def on_cpu(*arguments: Any, **options: Any) -> Any:
             return build(*arguments, **options | {"device": "cpu"})
 
-        return mock.patch.object(maker, "from_ase_atoms", on_cpu)
+        return patched(maker, "from_ase_atoms", on_cpu)
 
     def forward(self, structures: Sequence[Atoms]) -> Iterable[float]:
         graphs = [self._graph(atoms) for atoms in structures]

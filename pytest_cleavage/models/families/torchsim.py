@@ -16,7 +16,7 @@ from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.spec import USUAL, ModelSpec
 from pytest_cleavage.models.torch_adapter import TorchAdapter, switched_off, with_forces
-from pytest_cleavage.models.torch_state import evaluation_mode
+from pytest_cleavage.models.weights.torch_state import evaluation_mode
 
 
 class TorchSimAdapter(TorchAdapter):

@@ -12,12 +12,12 @@ from ase.data import chemical_symbols
 from plotly.offline import get_plotlyjs
 
 from pytest_cleavage.engine import probes
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.models.spec import Provenance
 from pytest_cleavage.report import overview, tables
 from pytest_cleavage.report.html import changes, epochs, values
 from pytest_cleavage.report.html.structures import Embedded, Shown
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Judged, Verdict
 from pytest_cleavage.suites.base import Scored
 from pytest_cleavage.suites.blocks import (
     LISTED,

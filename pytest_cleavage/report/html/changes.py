@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_cleavage.gate.run import Run
-from pytest_cleavage.gate.verdict import Verdict
 from pytest_cleavage.report import tables
+from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.verdict import Verdict
 from pytest_cleavage.suites import movers
 from pytest_cleavage.suites.blocks import (
     MOST_LISTED,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_cleavage.gate.verdict import Judged
+from pytest_cleavage.results.verdict import Judged
 from pytest_cleavage.suites.blocks import BLUE, GREY, Figure, Json, axis, label, numbers
 
 _NAMED = re.compile(r"(epoch|step)[-_= ]?([0-9]{1,12})", re.IGNORECASE)

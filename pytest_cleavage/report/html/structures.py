@@ -12,7 +12,7 @@ from ase.geometry import find_mic
 from pytest_cleavage.core import geometry
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data.dataset import Dataset
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.run import Run
 from pytest_cleavage.run.data_of import data_of
 from pytest_cleavage.suites.blocks import Block, Figure, Json, Listing, Slab, numbers
 

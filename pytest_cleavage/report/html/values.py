@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_cleavage.gate.verdict import Judged
+from pytest_cleavage.results.verdict import Judged
 from pytest_cleavage.suites.blocks import Json, numbers
 
 

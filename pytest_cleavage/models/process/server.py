@@ -22,7 +22,7 @@ def main() -> None:
     del sys.argv[1:]
     here = Path(__file__).resolve().parent
     sys.path[:] = [*search_path, *(entry for entry in sys.path if entry != str(here))]
-    _import_package(here.parent)
+    _import_package(here.parents[1])
     os.set_inheritable(int(descriptor), False)
     _serve(Connection(int(descriptor)))
 
@@ -38,7 +38,7 @@ def _import_package(folder: Path) -> None:
 def _serve(connection: Connection) -> None:
     from pytest_cleavage.core.errors import CleavageError
     from pytest_cleavage.models.errors import ModelError, classify, print_traceback
-    from pytest_cleavage.models.messages import Call, Import, Load, Working
+    from pytest_cleavage.models.process.messages import Call, Import, Load, Working
 
     backend: Any = None
 

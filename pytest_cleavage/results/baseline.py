@@ -15,9 +15,9 @@ import msgspec
 from pytest_cleavage.core import files
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.engine.evaluated import Relaxation
-from pytest_cleavage.gate import documents
-from pytest_cleavage.gate.run import Run
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results import documents
+from pytest_cleavage.results.run import Run
 
 #: Format 2 adds checks, so a release that would not run them must refuse the file.
 FORMAT = 2

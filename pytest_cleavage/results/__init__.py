@@ -1,4 +1,7 @@
-"""Results files: all that `accept`, `merge` and `report` need, without the data or the model."""
+"""What a run measured, and the files that keep it.
+
+A results file has all that `accept`, `merge` and `report` need, without the data or the model.
+"""
 
 import json
 import os
@@ -14,13 +17,13 @@ import numpy as np
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.finding import failure, note
 from pytest_cleavage.core.table import Table
-from pytest_cleavage.gate import documents
-from pytest_cleavage.gate.baseline import Baseline
-from pytest_cleavage.gate.results_schema import FORMAT, SavedResults, SavedRun, SavedTable
-from pytest_cleavage.gate.rules import Rules
-from pytest_cleavage.gate.run import Measured, Run
-from pytest_cleavage.gate.verdict import Judged, Verdict
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results import documents
+from pytest_cleavage.results.baseline import Baseline
+from pytest_cleavage.results.rules import Rules
+from pytest_cleavage.results.run import Measured, Run
+from pytest_cleavage.results.schema import FORMAT, SavedResults, SavedRun, SavedTable
+from pytest_cleavage.results.verdict import Judged, Verdict
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_cleavage.models import torch_state
+from pytest_cleavage.models.weights import torch_state
 
 #: How many attributes, containers and closures may lie between a calculator and its weights.
 _DEPTH = 5

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, field
 
 from pytest_cleavage.core.finding import Finding
-from pytest_cleavage.gate.run import Run
+from pytest_cleavage.results.run import Run
 from pytest_cleavage.suites.blame import Blame
 from pytest_cleavage.suites.metric import Metrics
 

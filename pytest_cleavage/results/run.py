@@ -16,8 +16,8 @@ from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine import probes
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.engine.evaluated import Evaluated, Relaxation
-from pytest_cleavage.gate import force_error
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results import force_error
 from pytest_cleavage.suites.base import Suite
 from pytest_cleavage.suites.metric import Metric, Metrics
 

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 from pytest_cleavage.core import files
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError, printable
-from pytest_cleavage.models import registry
 from pytest_cleavage.models.backend import T
+from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.models.errors import ModelError, ModelStopped
-from pytest_cleavage.models.messages import Call, Compute, Import, Load, Working
+from pytest_cleavage.models.process.messages import Call, Compute, Import, Load, Working
 from pytest_cleavage.models.spec import ModelInfo, ModelSpec
 from pytest_cleavage.models.task import Output, Task
 

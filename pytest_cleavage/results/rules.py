@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pytest_cleavage import suites
 from pytest_cleavage.contract.outcome import LIMITS
 from pytest_cleavage.core.errors import CleavageError, nearest
-from pytest_cleavage.gate import force_error
+from pytest_cleavage.results import force_error
 from pytest_cleavage.suites.base import Suite
 
 #: For each suite, or `suite/data` for one of its sets, a number for each `name` or `name:slice`.

@@ -11,7 +11,7 @@ import uv
 
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
-from pytest_cleavage.models import installed, registry
+from pytest_cleavage.models.catalogue import installed, registry
 from pytest_cleavage.models.spec import Family, ModelSpec
 
 _PRINT_TORCHS_CUDA = "import torch; print(torch.version.cuda)"

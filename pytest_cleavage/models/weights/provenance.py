@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_cleavage.models import held
 from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.spec import Family, ModelSpec, Provenance
+from pytest_cleavage.models.weights import find_weights
 
 _FRAMEWORKS = {"torch", "jax", "tensorflow", "e3nn", "e3nn_jax"}
 
@@ -22,7 +22,7 @@ _FRAMEWORKS = {"torch", "jax", "tensorflow", "e3nn", "e3nn_jax"}
 def provenance(spec: ModelSpec, adapter: Adapter, family: Family | None) -> Provenance:
     facts: dict[str, Any] = {"weights": None, "head": spec.head, "dtype": spec.dtype}
     facts |= adapter.identity()
-    inferred = held.identity(adapter.calculator) if facts["weights"] is None else {}
+    inferred = find_weights.identity(adapter.calculator) if facts["weights"] is None else {}
     if facts["weights"] is None and Path(spec.checkpoint or "").is_file():
         digest = hashlib.sha256(Path(spec.checkpoint or "").read_bytes()).hexdigest()
         facts["file" if inferred else "weights"] = digest

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_cleavage.models import held, torch_state
+from pytest_cleavage.models.weights import find_weights, torch_state
 
 #: Two calls at once would each put back what the other had changed, so they take turns.
 _TURN = threading.RLock()
@@ -27,7 +27,7 @@ def left_as_it_was(model: Any) -> Iterator[None]:
     with _TURN, ExitStack() as stack:
         stack.enter_context(_generators_restored())
         if "torch" in sys.modules:
-            stack.enter_context(torch_state.paused_training(held.modules(model)))
+            stack.enter_context(torch_state.paused_training(find_weights.modules(model)))
         yield
 
 

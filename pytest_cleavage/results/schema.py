@@ -9,8 +9,8 @@ from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.engine.evaluated import Relaxation
-from pytest_cleavage.gate.rules import Rules
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.results.rules import Rules
 from pytest_cleavage.suites.blame import Blame
 
 FORMAT = 1

@@ -1,0 +1,1 @@
+"""Which models there are, and the checkpoints and environments in which they run."""

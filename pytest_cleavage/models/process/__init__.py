@@ -1,0 +1,1 @@
+"""A model's own process, and the device that it runs on."""

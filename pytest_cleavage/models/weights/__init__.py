@@ -1,0 +1,1 @@
+"""A calculator's weights: finding them, knowing them again, and leaving them as they were."""
