@@ -52,6 +52,22 @@ class Ini(NamedTuple):
             table = table.get(key) if isinstance(table, dict) else None
         return table
 
+    def lacking(self, wanted: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        return {key: own for key, own in wanted.items() if key not in (self.settings() or {})}
+
+    def clashing(self, wanted: Mapping[str, list[str]]) -> list[str]:
+        """The keys that the file sets to something else."""
+        present = {key: own for key, own in (self.settings() or {}).items() if key in wanted}
+        words = {
+            key: " ".join(own) if isinstance(own, list) else str(own)
+            for key, own in present.items()
+        }
+        return [
+            key
+            for key in present
+            if words[key].lower().split() != " ".join(wanted[key]).lower().split()
+        ]
+
     def lines(self, settings: Mapping[str, list[str]]) -> list[str]:
         if self.path.suffix != ".toml":
             return [

@@ -1,4 +1,4 @@
-"""The steps of `init`. Nothing is written until all of them have worked."""
+"""The steps of `init`. Nothing is kept unless all of them have worked."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_cleavage import suites
 from pytest_cleavage.build.crystals import told_apart
 from pytest_cleavage.build.results import say
 from pytest_cleavage.core import files, project
@@ -24,6 +25,7 @@ from pytest_cleavage.own_data import importing, pairing, stable, taught
 from pytest_cleavage.own_data.ini import Ini
 from pytest_cleavage.own_data.teacher import Teacher, best_first, cautions
 from pytest_cleavage.report import terminal
+from pytest_cleavage.results.baseline_store import BaselineStore
 from pytest_cleavage.run import devices
 from pytest_cleavage.run.choose_models import choose_models
 from pytest_cleavage.run.choose_rules import elements_in
@@ -38,8 +40,49 @@ FOLDER = "surfaces"
 
 
 def run(options: argparse.Namespace) -> int:
+    settings = _settings(options)
+    root, ini = settings.root, Ini.of(settings.root)
+    if named := (ini.settings() or {}).get("cleavage_baselines"):
+        settings = replace(settings, baselines=root / named.strip())
+    spec, *others = choose_models(settings)
+    if others:
+        raise CleavageError(f"{options.checkpoint} is several checkpoints, and `init` takes one.")
+    elements = set(elements_in(options.elements or ""))
+    frames = list(loose.read(options.training_set))
+    frames = [frame for frame in frames if not elements or frame.given.elements <= elements]
+    if options.training_set and not frames:
+        raise CleavageError("The training set has no frame of these elements.")
+    store = BaselineStore(root, named and named.strip(), spec.built_in)
+    with closing((model := _load(spec, settings)).backend):
+        elements = _elements(elements, frames, model)
+        stem = "-".join(sorted(elements)) if len(elements) <= MOST_ELEMENTS else "own"
+        paths = {kind: root / FOLDER / f"{stem}-{kind}.extxyz" for kind in ("imported", "taught")}
+        baselines = {p: store.own_path(suites.DEFAULT, p.stem, spec.name) for p in paths.values()}
+        _check_absent(*baselines, *baselines.values())
+        texts = _sets(elements, frames, spec, settings, options.teacher)
+        sets = {paths[kind]: text for kind, text in texts.items() if text}
+        written = [*sets, *(baselines[path] for path in sets)]
+        wanted = _wanted(options, root, spec, [*_gated_now(ini, store, spec), *sets])
+        changed = ini.with_settings(added := ini.lacking(wanted))
+        with _removed_on_failure(written):
+            _store(sets, model, settings)
+    print("\nWrote", *(f"  {os.path.relpath(path)}" for path in written), sep="\n")
+    name = os.path.relpath(ini.path)
+    if clashing := ini.clashing(wanted):
+        _show(
+            f"{name} sets {some(clashing)} otherwise, so it is unchanged. Merge in",
+            ini.lines(wanted),
+        )
+    else:
+        files.write_text(ini.path, changed.text)
+        _show(f"Added to {name}", ini.lines(added))
+    print("Then commit these files. `pytest --cleavage` gates the model.")
+    return 0
+
+
+def _settings(options: argparse.Namespace) -> Settings:
     root, here = project.find_root(), Path.cwd()
-    settings = Settings(
+    return Settings(
         root=root,
         rootdir=root,
         models=[PathSetting(options.model, here)],
@@ -49,46 +92,18 @@ def run(options: argparse.Namespace) -> int:
         isolate=options.isolate,
         device=options.device,
     )
-    ini, (spec, *others) = Ini.of(root), choose_models(settings)
-    if others:
-        raise CleavageError(f"{options.checkpoint} is several checkpoints, and `init` takes one.")
-    elements = set(elements_in(options.elements or ""))
-    frames = [
-        f for f in loose.read(options.training_set) if not elements or f.given.elements <= elements
-    ]
-    if options.training_set and not frames:
-        raise CleavageError("The training set has no frame of these elements.")
-    with closing((model := _load(spec, settings)).backend):
-        elements = _elements(elements, frames, model)
-        stem = "-".join(sorted(elements)) if len(elements) <= MOST_ELEMENTS else "own"
-        paths = {kind: root / FOLDER / f"{stem}-{kind}.extxyz" for kind in ("imported", "taught")}
-        baselines = (
-            root / str((ini.settings() or {}).get("cleavage_baselines", "baselines")).strip()
-        )
-        for path in paths.values():
-            _check_absent(path, baselines / "cleavage" / path.stem / f"{spec.name}.json")
-        texts = _sets(elements, frames, spec, settings, options.teacher)
-        sets = {paths[kind]: text for kind, text in texts.items() if text}
-        wanted = _wanted(options, settings, spec, list(sets), baselines)
-        present = {key: own for key, own in wanted.items() if key in (ini.settings() or {})}
-        added = {key: own for key, own in wanted.items() if key not in present}
-        changed = ini.with_settings(added)
-        with _on_trial(sets):
-            data = [PathSetting(str(path), root) for path in sets]
-            own = baselines if baselines != root / "baselines" else None
-            plan = make_plan(replace(settings, data=data, update=True, baselines=own))
-            runs = [measure(model, each) for each in plan.selections]
-            judged = update(Gate(plan.rules, root), runs)
-            print(terminal.summary_text(judged))
-            if not all(verdict.passed for _, verdict in judged):
-                raise CleavageError(f"{spec.label} cannot be a baseline yet, so no set was kept.")
-    files.write_text(ini.path, changed.text)
-    written = [*sets, *(baselines / "cleavage" / path.stem / f"{spec.name}.json" for path in sets)]
-    print("\nWrote", *(f"  {os.path.relpath(path)}" for path in written), sep="\n")
-    _show(f"Added to {os.path.relpath(ini.path)}", ini.lines(added))
-    _show("These were set already, and are unchanged. See that they include", ini.lines(present))
-    print("Commit these files. To gate the model, run `pytest --cleavage`.")
-    return 0
+
+
+def _store(sets: Mapping[Path, str], model: LoadedModel, settings: Settings) -> None:
+    """The sets, and the model's baseline on each."""
+    for path, text in sets.items():
+        files.write_text(path, text)
+    data = [PathSetting(str(path), settings.root) for path in sets]
+    plan = make_plan(replace(settings, data=data, update=True))
+    judged = update(Gate(plan.rules, settings.root), [measure(model, s) for s in plan.selections])
+    print(terminal.summary_text(judged))
+    if not all(verdict.passed for _, verdict in judged):
+        raise CleavageError(f"{model.spec.label} cannot be a baseline yet, so nothing was kept.")
 
 
 def _load(spec: ModelSpec, settings: Settings) -> LoadedModel:
@@ -144,7 +159,7 @@ def _sets(
                 say(f"Model-labelled, by {teacher.spec.label}:")
                 for name, own in rows.items():
                     say(f"  {name}, space group {by_name[name].space_group}: {len(own)} slabs")
-                say("\n".join(cautions(teacher.spec, elements)))
+                say("\n".join(cautions(teacher.spec, student, elements)))
     if not (rows or taken):
         raise CleavageError(
             f"No crystal of {some(sorted(elements))} was found to cut. Give your own to "
@@ -200,44 +215,40 @@ def _teachers(named: str | None, student: ModelSpec, settings: Settings) -> Iter
             yield spec
 
 
+def _gated_now(ini: Ini, store: BaselineStore, spec: ModelSpec) -> list[str]:
+    """The embedded set that the project is gating, which naming another would turn off."""
+    own = [d for d in ("wide", "core") if store.own_path(suites.DEFAULT, d, spec.name).exists()]
+    is_gating = "cleavage_models" in (ini.settings() or {})
+    return own or ["wide"] * bool(is_gating and store.find(suites.DEFAULT, "wide", spec.name))
+
+
 def _wanted(
-    options: argparse.Namespace,
-    settings: Settings,
-    spec: ModelSpec,
-    sets: Sequence[Path],
-    baselines: Path,
+    options: argparse.Namespace, root: Path, spec: ModelSpec, data: Sequence[Path | str]
 ) -> dict[str, list[str]]:
     """The settings. A path within the project is given from its root."""
 
     def relative(path: str | Path) -> str:
         whole = Path(os.path.normpath(Path(path).expanduser().absolute()))
-        return str(
-            whole.relative_to(settings.root) if whole.is_relative_to(settings.root) else whole
-        )
+        return str(whole.relative_to(root) if whole.is_relative_to(root) else whole)
 
-    source, colon, factory = options.model.rpartition(":")
-    # Naming a set turns the default off, and the project may be gating that.
-    kept = [d for d in ("wide", "core") if (baselines / f"cleavage/{d}/{spec.name}.json").exists()]
+    source, _, factory = options.model.rpartition(":")
+    model = f"{relative(source)}:{factory}" if source.endswith(".py") else options.model
     wanted = {
-        "cleavage_models": [
-            f"{relative(source)}:{factory}" if source.endswith(".py") else options.model
-        ],
+        "cleavage_models": [model],
         "cleavage_checkpoint": [relative(options.checkpoint)] if options.checkpoint else [],
         "cleavage_python": [relative(spec.python)] if options.python and spec.python else [],
         "cleavage_isolate": ["true"] * options.isolate,
-        "cleavage_data": [*kept, *map(relative, sets)],
+        "cleavage_data": [each if isinstance(each, str) else relative(each) for each in data],
     }
     return {key: own for key, own in wanted.items() if own}
 
 
 @contextmanager
-def _on_trial(sets: Mapping[Path, str]) -> Iterator[None]:
+def _removed_on_failure(paths: Sequence[Path]) -> Iterator[None]:
     try:
-        for path, text in sets.items():
-            files.write_text(path, text)
         yield
     except BaseException:
-        for path in sets:
+        for path in paths:
             path.unlink(missing_ok=True)
         raise
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from ase import Atoms
@@ -44,10 +45,16 @@ def best_first(specs: Collection[ModelSpec]) -> list[ModelSpec]:
     return sorted((s for s in free if errors[s.name] < 50), key=lambda spec: errors[spec.name])
 
 
-def cautions(spec: ModelSpec, elements: Collection[str]) -> Iterator[str]:
+def cautions(spec: ModelSpec, student: ModelSpec, elements: Collection[str]) -> Iterator[str]:
     error, where = known_error(spec)
     measured = f"is itself {error:.0f}% from DFT on {where}" if where else "has no known error"
     yield f"{spec.label} {measured}. Its labels show a regression, but not how good a model is."
+    if (
+        where
+        and known_error(student)[0] < error
+        and not Path(student.checkpoint or "").is_absolute()
+    ):
+        yield f"{student.label} is the better of the two, so a gain could fail this gate."
     if has_u(elements) and not spec.training.startswith("MatPES"):
         yield (
             "Most models learn these metals with a Hubbard U beside O or F, and without one "

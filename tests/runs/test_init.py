@@ -70,6 +70,22 @@ def test_a_training_set_gives_its_own_slabs_and_the_crystals_behind_its_frames(g
     )
 
 
+def test_a_gate_that_the_project_has_is_kept(toy, gate, command):
+    Path("pyproject.toml").write_text(
+        '[tool.pytest.ini_options]\ncleavage_models = ["toys:make"]\n'
+    )
+    assert command(*INIT, "--elements=Pt").status == 0
+    assert [(run["data"], run["passed"]) for run in gate("--cleavage").runs] == [
+        ("core", True),
+        ("Pt-taught", True),
+    ]
+    before = Path("pyproject.toml").read_text()
+    assert (
+        "sets cleavage_data otherwise, so it is unchanged" in command(*INIT, "--elements=Ag").text
+    )
+    assert Path("pyproject.toml").read_text() == before
+
+
 def test_a_model_that_cannot_be_a_baseline_leaves_nothing(gate, command, monkeypatch):
     monkeypatch.setenv("TOY_ON", "*")
     monkeypatch.setenv("TOY_FAULT", "raise")
@@ -119,8 +135,10 @@ def test_the_default_teacher_is_the_best_that_anyone_may_use():
     assert names.index("nequix-omat") < names.index("7net-l3i5") < names.index("chgnet")
     assert not {"mace-omat", "uma-m-1p1-omat24", "chgnet-r2scan"} & set(names)
     said = [
-        " ".join(teacher.cautions(known["chgnet"], pair)) for pair in (["Fe", "O"], ["Ir", "O"])
+        " ".join(teacher.cautions(known["chgnet"], known["7net-0"], pair))
+        for pair in (["Fe", "O"], ["Ir", "O"])
     ]
+    assert "7net-0 is the better of the two" in said[1]
     assert "36% from DFT" in said[1] and ["Hubbard" in each for each in said] == [True, False]
 
 
