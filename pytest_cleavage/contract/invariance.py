@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from ase import Atoms
-from ase.constraints import FixAtoms
 
 from pytest_cleavage.contract import structures
 from pytest_cleavage.contract.outcome import Outcome
@@ -39,8 +38,6 @@ def other_cells(subject: Subject) -> Iterator[Outcome]:
     labelled = told()
     labelled.set_tags([1, 0, 2, 1])
     labelled.set_momenta(JOURNEYS)
-    labelled.set_constraint(FixAtoms([0, 2]))
-    held = _derived(first, forces=lambda f: f * [[0], [1], [0], [1]])
     cases = {
         "with atoms outside the cell": (told(crystal.positions + JOURNEYS @ cell), first),
         "shifted and wrapped": (wrapped(told(crystal.positions + [2.3, -1.7, 3.1])), first),
@@ -55,7 +52,7 @@ def other_cells(subject: Subject) -> Iterator[Outcome]:
             _derived(first, forces=lambda f: f[ORDER]),
         ),
         "rotated": (told(crystal.positions @ ROTATION, cell @ ROTATION), turned),
-        "with tags, momenta and fixed atoms": (labelled, held),
+        "with tags and momenta": (labelled, first),
         "in a supercell": (
             crystal.repeat((1, 1, 3)),
             _derived(first, energy=lambda e: 3 * e, forces=lambda f: np.tile(f, (3, 1))),

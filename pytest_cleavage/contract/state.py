@@ -28,7 +28,8 @@ def _changes(atoms: Atoms) -> Iterator[str]:
     atoms.pbc[2] = False
     yield "an axis is opened"
     atoms.pbc[2] = True
-    del atoms[1]
+    # As `del` does, which would import SciPy.
+    atoms.arrays = {name: array[:-1] for name, array in atoms.arrays.items()}
     yield "an atom is removed"
 
 
