@@ -56,6 +56,7 @@ def test_graphs_that_were_built_ahead_are_used_once_and_for_their_own_batch():
     assert built.count(second) == 1
 
 
+@pytest.mark.slow
 def test_the_gpu_check_runs_small_on_a_cpu(model_python):
     """MACE, whose path has every step. `gpu_check.py --small` takes the other two as well."""
     command = [

@@ -18,6 +18,7 @@ BASELINES = Path(__file__).parents[2] / "baselines"
 
 
 @pytest.mark.parametrize("model", ["chgnet", "7net-0"])
+@pytest.mark.slow
 def test_adsorption_matches_a_plain_ase_loop_and_the_shipped_baseline(gate, shared, model):
     shutil.copyfile(
         shared("oxygen-adsorption") / reader.REMOTE.filename,

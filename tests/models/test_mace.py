@@ -46,6 +46,7 @@ def test_mace_omat_matches_the_makers_calculator(gate, python, weights, pytester
     assert Path("baselines/cleavage/some/mace-omat.json").exists()
 
 
+@pytest.mark.slow
 def test_the_head_is_part_of_the_model_and_is_never_guessed(gate, python, weights, pytester):
     entry = f'family = "mace"\ncheckpoint = "{weights("pbe", "r2scan")}"\npython = "{python}"'
     pytester.makepyprojecttoml(

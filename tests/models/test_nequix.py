@@ -14,6 +14,7 @@ def nequix(gate, model_python):
     )
 
 
+@pytest.mark.slow
 def test_mptrj_weights_are_caught_under_the_omat24_baseline(nequix, shared):
     folder = shared("nequix")
     outcome = nequix(

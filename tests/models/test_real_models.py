@@ -68,6 +68,7 @@ def test_the_default_command_passes_with_sevennet_and_gives_the_plain_loops_numb
 
 
 @pytest.mark.parametrize("data", ["core", "paper-sample"])
+@pytest.mark.slow
 def test_three_models_give_the_stored_numbers_of_an_independent_loop(gate, expected, shared, data):
     location = "core" if data == "core" else shared("paper-sample/paper-sample.json")
     done = gate(
@@ -82,6 +83,7 @@ def test_three_models_give_the_stored_numbers_of_an_independent_loop(gate, expec
         )
 
 
+@pytest.mark.slow
 def test_against_another_models_baseline(gate):
     done = gate("--cleavage-model=chgnet,7net-0", CORE, "--cleavage-against=SevenNet-0", "-n2")
     failed = {run["model"]: [p.split(":")[0] for p in run["problems"]] for run in done.runs}
@@ -154,7 +156,10 @@ def test_chgnet_batches_structures_with_no_angles_or_no_bonds(checkpoint):
 
 @pytest.mark.parametrize(
     ("model", "family", "checkpoint"),
-    [("chgnet", "chgnet", "0.3.0"), ("7net-0", "sevennet", "7net-0")],
+    [
+        ("chgnet", "chgnet", "0.3.0"),
+        pytest.param("7net-0", "sevennet", "7net-0", marks=pytest.mark.slow),
+    ],
 )
 def test_relaxed_surfaces_pass_their_baseline_with_the_plain_loops_numbers(
     gate, model, family, checkpoint

@@ -102,6 +102,7 @@ def test_an_epoch_of_an_unfinished_training_takes_the_models_architecture(
     assert "no architecture, and they do not fit tiny.model" in other["error"]
 
 
+@pytest.mark.slow
 def test_a_file_of_the_wrong_kind_gets_one_line(mace, rank_mace, gate, pytester):
     (pytester.path / "lfs.model").write_text("version https://git-lfs.github.com/spec/v1\n")
     (pytester.path / "cut.model").write_bytes((mace / "tiny.model").read_bytes()[:5000])
@@ -156,6 +157,7 @@ shutil.move(folder, "out")
     [("chgnet", "chgnet", CHGNET, "*.pth.tar"), ("sevenn", "7net-0", SEVENNET, "checkpoint_*.pth")],
     ids=["chgnet", "sevennet"],
 )
+@pytest.mark.slow
 def test_other_trainers_checkpoints(gate, pytester, package, model, code, written):
     if not find_spec(package):
         pytest.skip(f"needs {package}")

@@ -28,7 +28,7 @@ def test_an_installed_suite_is_gated_and_reported(gate, site):
     assert Path("baselines/vacancy/fcc/toys.make.json").exists()
     assert gate(*run, "-n2", PYTHONPATH=site).status == 0
     reports = "--cleavage-html=a.html", "--cleavage-csv=a.csv", "--cleavage-markdown=a.md"
-    worse = gate(*run, *reports, PYTHONPATH=site, TOY_SCALE=5)
+    worse = gate(*run, *reports, PYTHONPATH=site, TOY_SCALE=3)
     assert [problem.split(":")[0] for problem in worse.run["problems"]] == ["mae"]
     assert all("vacancy" in Path(f"a.{kind}").read_text() for kind in ("html", "csv", "md"))
 

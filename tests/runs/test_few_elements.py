@@ -39,11 +39,11 @@ def test_one_slab_that_fails_is_not_blamed_on_elements(toy):
 
 
 @pytest.mark.parametrize("update", [[], ["--cleavage-update"]])
-def test_a_model_with_no_slab_in_the_set_is_told_of_build(gate, pytester, update):
+def test_a_model_with_no_slab_in_the_set_is_told_of_init(gate, pytester, update):
     done = gate(*only(pytester, "Kr"), *update)
     assert done.status == 1
     assert "none of core is made of the model's Kr alone" in done.text
-    assert "pytest-cleavage build" in done.text
+    assert "pytest-cleavage init" in done.text
 
 
 def test_another_functional_is_named(gate, pytester):
@@ -59,5 +59,5 @@ def test_references_from_a_potential_are_not_called_dft(gate, command, pytester)
     outputs = "--cleavage-html=a.html", "--cleavage-markdown=a.md"
     done = gate(*arguments, *outputs, TOY_SCALE=3)
     page = (pytester.path / "a.html").read_text().partition('id="structures"')[0]
-    assert "(reference " in done.text
+    assert "(model-labelled " in done.text
     assert "DFT" not in done.text + page + (pytester.path / "a.md").read_text()

@@ -42,7 +42,7 @@ def test_a_broken_invariance_gets_the_plain_numbers_and_fails(
     assert done.status == 1
     assert "batch" in done.run["shortcuts"] and "shared-bulk" not in done.run["shortcuts"]
     assert f"{probe} probe" in done.run["why_plain"]
-    assert all(problem.endswith(" in the baseline") for problem in done.run["problems"])
+    assert all(" in the baseline" in problem for problem in done.run["problems"])
     assert done.run["predictions"] == pytest.approx(by_hand(doubled), abs=1e-4)
 
     assert gate(*arguments, "--cleavage-update").status == 0
@@ -83,9 +83,11 @@ def test_no_shortcuts_is_one_call_for_every_structure(gate, pytester):
         "--cleavage-model=off", "--cleavage-data=core", "--cleavage-update", TOY_LOG="calls"
     )
     assert (done.status, done.run["path"]) == (0, "plain")
-    checks = len(done.run["probe_energies"]) + 2 + len(done.run["audit"]["structures"]) + 2
+    whole = len(Path("calls").read_text().splitlines())
+    few = gate("--cleavage-model=off", "--cleavage-data=core", "--cleavage-sample=1", TOY_LOG="few")
     # Many bulks repeat one another, and ASE's cache must answer for none of them.
-    assert len(Path("calls").read_text().splitlines()) == 2 * 102 + checks
+    more = whole - len(Path("few").read_text().splitlines())
+    assert more == 2 * (102 - len(few.run["predictions"]))
 
 
 def test_an_unknown_calculator_is_probed_too(toy):

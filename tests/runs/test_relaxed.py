@@ -84,8 +84,8 @@ def test_workers_do_not_change_the_answers_and_a_worse_model_fails(relaxed):
 @pytest.mark.parametrize(
     ("bug", "said"),
     [
-        ("forces *= 0.5", "the forces are no longer the gradient"),
-        ("forces *= 1.3", "the forces are no longer the gradient"),
+        ("forces *= 0.5", "gradient: the forces of"),
+        ("forces *= 1.3", "gradient: the forces of"),
         ("forces += np.random.normal(0, 0.05, forces.shape)", "unlike in the baseline"),
     ],
 )

@@ -252,6 +252,7 @@ def test_a_sample_a_part_and_lacking_elements_in_one_report(toy, view, command, 
     assert "No slab moved by more than 0 meV/Å²" in page.inner_text("main")
 
 
+@pytest.mark.slow
 def test_five_models_on_the_papers_size_make_a_small_page_that_draws_as_it_is_read(
     view, tmp_path, command
 ):

@@ -52,9 +52,9 @@ def test_the_default_run_has_forces_and_says_what_it_covered(dynamic):
 @pytest.mark.parametrize(
     ("bug", "if_same", "if_new"),
     [
-        ("forces *= np.nan", {"forces"}, {"forces"}),
-        ("del forces", {"forces"}, {"forces"}),
-        ("del stress", {"stress"}, {"stress"}),
+        ("forces *= np.nan", {"forces", "properties"}, {"forces", "properties"}),
+        ("del forces", {"forces", "properties"}, {"forces", "properties"}),
+        ("del stress", {"stress", "properties"}, {"stress", "properties"}),
         ("forces *= 0.9", {"force_drift", "gradient"}, {"gradient"}),
         ("stress *= -1", {"stress_drift", "gradient"}, {"gradient"}),
         ("energy += 3 * len(atoms)", {"energy_drift", "bulk_energy"}, {"bulk_energy"}),

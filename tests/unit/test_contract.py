@@ -152,7 +152,7 @@ def test_the_structures_are_of_the_models_elements_and_hold_them_all(elements):
 @pytest.mark.parametrize(
     ("old", "new", "fails"),
     [(0, 0.019, False), (0, 0.021, True), (0.1, 0.39, False), (0.1, 0.41, True)]
-    + [(0.1, None, True), (np.inf, None, False)],
+    + [(0.1, None, True), (np.inf, None, False), (1.1, 9, False)],
 )
 def test_what_held_must_hold_and_the_rest_may_grow_fourfold(old, new, fails):
     (found,) = findings([Outcome("gradient", "a case", new)], {"gradient: a case": old}, {})

@@ -67,11 +67,18 @@ def findings(
     def most(outcome: Outcome) -> float:
         before, what = old.get(outcome.name, 0.0), outcome.check
         limit = LIMITS[what] * (widening if LIMITS[what] < 0.01 else 1)
-        return before + given[what] if what in given else max(limit, MOST_GROWTH * before)
+        if what in given:
+            return before + given[what]
+        # An answer that is off by its whole size is plain wrong, and by how much is chance.
+        return math.inf if before >= 1 else max(limit, MOST_GROWTH * before)
 
+    # A quantity that is gone altogether is one failure, and not one of each check.
+    absent = [each for each in outcomes if each.check == "properties" and each.error is None]
+    gone = tuple(f"no {each.case} " for each in absent if each.size > most(each))
     for what in LIMITS:
         own = [each for each in outcomes if each.check == what]
         failed = [each for each in own if each.size > most(each) + EPSILON]
+        failed = [each for each in failed if not each.text.startswith(gone)]
         if not failed:
             yield from [Finding(what, "passed", f"{what}: no case is newly broken")] * bool(own)
             continue
