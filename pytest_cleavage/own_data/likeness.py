@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -31,16 +31,19 @@ def profile(structure: Structure) -> np.ndarray:
     return np.concatenate(found) / spacing
 
 
-def with_leaders(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Frame]]:
-    """Each frame of one formula, with the first that is the same crystal. That may be itself."""
-    leaders: dict[Frame, np.ndarray] = {}
+def with_leaders(
+    frames: Iterable[Frame], kind_of: Callable[[Frame], object]
+) -> Iterator[tuple[Frame, Frame]]:
+    """Each frame of one formula, with the first that is the same crystal. That may be itself.
+
+    Frames of two kinds are never the same. Near neighbours do not tell fcc from hcp.
+    """
+    leaders: dict[object, dict[Frame, np.ndarray]] = {}
     for frame in frames:
-        own = profile(frame.structure)
-        alike = (
-            f for f, theirs in leaders.items() if np.sqrt(np.mean((own / theirs - 1) ** 2)) < _APART
-        )
+        own, known = profile(frame.structure), leaders.setdefault(kind_of(frame), {})
+        alike = (f for f, its in known.items() if np.mean((own / its - 1) ** 2) < _APART**2)
         if (leader := next(alike, frame)) is frame:
-            leaders[frame] = own
+            known[frame] = own
         yield frame, leader
 
 

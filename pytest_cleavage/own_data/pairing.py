@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import spglib
 
 from pytest_cleavage.build.crystals import told_apart
 from pytest_cleavage.build.cut import Crystal
 from pytest_cleavage.core import geometry, reduce
 from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.progress import progress_bar
-from pytest_cleavage.core.symmetry import SYMPREC
+from pytest_cleavage.core.symmetry import SYMPREC, ask_spglib, spglib_cell
 from pytest_cleavage.data import doubts, stacking
 from pytest_cleavage.data.loose import Frame
 from pytest_cleavage.data.slab_record import formula
@@ -133,7 +134,7 @@ def _materials(
         return LeftOut("slabs whose bulks were all computed with other settings", clashes[bulks[0]])
     ordered = sorted((frame for frame in bulks if not clashes[frame]), key=likeness.per_atom)
     found: dict[Frame, list[Frame]] = defaultdict(list)
-    for frame, leader in likeness.with_leaders(_relaxed(ordered)):
+    for frame, leader in likeness.with_leaders(_relaxed(ordered), _atoms_in_primitive_cell):
         if frame is leader or _is_same_geometry(frame, leader):
             found[leader].append(frame)
     materials = [Material(c, own) for f, own in found.items() if (c := _crystal(f))]
@@ -156,6 +157,11 @@ def _relaxed(ordered: Iterable[Frame]) -> Iterator[Frame]:
             yield frame
         if len(seen) == _MOST_BULKS:
             return
+
+
+def _atoms_in_primitive_cell(frame: Frame) -> int:
+    found = ask_spglib(spglib.find_primitive, spglib_cell(frame.structure), symprec=SYMPREC)
+    return len(found[2] if found else frame.given)
 
 
 def _is_same_geometry(first: Frame, second: Frame) -> bool:

@@ -156,9 +156,10 @@ def behind(frames: Iterable[Frame], teacher: Teacher) -> list[Crystal]:
         own.sort(key=likeness.per_atom)
         spread = own[:_MOST_FRAMES] + own[_MOST_FRAMES :: len(own) // _MOST_FRAMES + 1]
         copies: dict[Frame, list[Frame]] = defaultdict(list)
-        for frame, leader in likeness.with_leaders(spread):
+        for frame, leader in likeness.with_leaders(spread, lambda each: len(each.given)):
             copies[leader].append(frame)
-        starts += itertools.islice(filter(None, map(_ideal, copies.values())), _MOST_POLYMORPHS)
+        ideal = filter(None, map(_ideal, itertools.islice(copies.values(), 4 * _MOST_POLYMORPHS)))
+        starts += [crystal.primitive for crystal in _distinct(ideal)[:_MOST_POLYMORPHS]]
     relaxed = filter(None, map(teacher.relaxed, progress_bar(starts, "Relaxing crystals")))
     return _distinct(structure for structure, _ in relaxed)[:MOST_CRYSTALS]
 

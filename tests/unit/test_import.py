@@ -114,8 +114,11 @@ def test_every_other_frame_is_accounted_for(imported):
 def test_polymorphs_keep_their_own_slabs(imported):
     other = bulk("Cu", "bcc", a=2.85, cubic=True)
     cleaved = surface(other, (1, 1, 0), 4, vacuum=7)
-    done = imported(*map(labelled, (SLAB, cleaved, other, CRYSTAL)))
+    hexagonal = bulk("Cu", "hcp", a=A / 2**0.5)  # Its near neighbours are those of fcc.
+    basal = surface(hexagonal, (0, 0, 1), 3, vacuum=7)
+    done = imported(*map(labelled, (SLAB, cleaved, basal, other, hexagonal, CRYSTAL)))
     wanted = {"Cu-sg225/1,1,1/0": right(SLAB), "Cu-sg229/1,1,0/0": right(cleaved, other)}
+    wanted["Cu-sg194/0,0,1/0"] = right(basal, hexagonal)
     assert done.rows == pytest.approx(wanted, abs=1e-4)
 
 

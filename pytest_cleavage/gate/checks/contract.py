@@ -1,4 +1,4 @@
-"""The calculator's contract: what held in the baseline must hold, and the rest stay as near."""
+"""The calculator's contract: what held must hold, and the rest may not get much worse."""
 
 import io
 import math
