@@ -34,6 +34,8 @@ SAME = 0.02
 class Check:
     def __init__(self, name, python, folder, options):
         self.name, self.python, self.folder, self.small = name, python, folder, options.small
+        self.slabs = options.slabs or (SMALL_SLABS if options.small else MODELS[name])
+        self.workers = 2 if options.small else options.workers
         self.device = "cpu" if options.small else "cuda"
         self.spec = registry.known_models(HERE)[name]
         self.weights, self.failed = self.spec.checkpoint, False
@@ -102,15 +104,15 @@ class Check:
         self.compare("after running out", run["predictions"], self.first)
 
     def speed(self):
-        slabs = SMALL_SLABS if self.small else MODELS[self.name]
+        slabs = self.slabs
         if not (data := self.folder / f"paper-like-{slabs}.json").exists():
             scale.write(data, slabs)
         arguments = *self.model, f"--cleavage-data={data}", "--cleavage-rank"
         self.call(sys.executable, "-m", "pytest", *arguments, "--collect-only")
         self.say("the first reading of the set", f"{self.seconds:.0f} s")
-        ours = self.gate(*arguments, "-n", "2" if self.small else "4")["predictions"]
+        ours = self.gate(*arguments, f"-n{self.workers}")["predictions"]
         whole = self.seconds
-        self.say(f"-n on one device, {slabs:,} slabs", f"{whole:.0f} s (goal: 60 s for 36,718)")
+        self.say(f"-n {self.workers} on one device, {slabs:,} slabs", f"{whole:.0f} s (goal: 60 s for 36,718)")
         rivals = {"the plain loop": (20, LOOP_SLABS, "plain_loop.py", self.spec.family)}
         if self.spec.family == "mace" and has(self.python, "torch_sim"):
             rivals["TorchSim"] = (2, TORCHSIM_SLABS, "torchsim_static.py")
@@ -143,6 +145,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS))
     parser.add_argument("--python", action="append", default=[], type=os.path.abspath)
+    parser.add_argument("--slabs", type=int, help="in the timed run of each model")
+    parser.add_argument("--workers", type=int, default=4, help="in the timed run")
     parser.add_argument("--small", action="store_true", help="a few slabs, on the CPU")
     options = parser.parse_args()
     if not options.small:

@@ -12,13 +12,14 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import corrections  # noqa: E402
+import curves  # noqa: E402
 import jobs  # noqa: E402
 import saved  # noqa: E402
 
 from pytest_cleavage.build.gpaw_recipe import Recipe  # noqa: E402
 from pytest_cleavage.core.errors import CleavageError  # noqa: E402
 
-STAGES = {"forces": jobs.forces, "corrections": corrections.corrections}
+STAGES = {"forces": jobs.forces, "decohesion": curves.decohesion, "corrections": corrections.corrections}
 
 
 def compute(job):

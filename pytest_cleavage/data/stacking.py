@@ -80,6 +80,30 @@ def mismatch(slab: Structure, surface: Surface, bulk: Structure) -> str | None:
     return None
 
 
+def closed(slab: Structure, surface: Surface, bulk: Structure) -> Structure | None:
+    """The bulk as the slab's atoms with no vacuum, or None if they are not a piece of it.
+
+    The first two vectors are the surface's, and the cut lies between the cell's top and bottom.
+    """
+    layers, crystal = layers_of(slab, surface), _primitive(bulk.to_bytes())
+    cells = cells_like(crystal.cell, layers.basis[:2])
+    if cells is None or len(crystal) > _MOST_SITES:
+        return None
+    for basis in placings(cells):
+        height = len(slab) / len(crystal) * crystal.volume / abs(np.linalg.det(basis))
+        vectors = (np.indices((9, 9, 9)).reshape(3, -1).T - 4) @ crystal.cell @ np.linalg.inv(basis)
+        rising = vectors[vectors[:, 2] > 0.01]
+        repeats = height / rising[:, 2]
+        spans = (rising * repeats[:, None])[abs(repeats - np.rint(repeats)) < 1e-3]
+        fits = np.ptp(layers.coordinates[:, 2]) < height - 0.01
+        if len(spans) and fits and _lie_on_sites(layers, crystal, basis, _UNRELAXED):
+            span = spans[0] - [*np.floor(spans[0, :2] + 0.501), 0]
+            coordinates = layers.coordinates - [0, 0, layers.coordinates[:, 2].min()]
+            cell = np.array([*layers.basis[:2], span @ layers.basis])
+            return Structure(layers.numbers, coordinates @ layers.basis, cell)
+    return None
+
+
 def layers_of(slab: Structure, surface: Surface) -> Layers:
     plane = slab.cell[[axis for axis in range(3) if axis != surface.axis]]
     basis = _with_normal(plane)
@@ -157,20 +181,23 @@ def congruent(pairs: np.ndarray, plane: np.ndarray) -> np.ndarray:
 
 def _on_sites(layers: Layers, bulk: Structure, cells: np.ndarray, test: _Test) -> bool:
     """Whether the layers lie on the bulk's sites, with one of `cells` as their surface cell."""
-    if len(bulk) > _MOST_SITES:
-        return True
+    return len(bulk) > _MOST_SITES or any(
+        _lie_on_sites(layers, bulk, basis, test) for basis in placings(cells)
+    )
+
+
+def _lie_on_sites(layers: Layers, bulk: Structure, basis: np.ndarray, test: _Test) -> bool:
     every = -(-len(layers.numbers) // _MOST_PROBES)
     numbers, coordinates = layers.numbers[::every], layers.coordinates[::every]
     allowed = (test.slack + test.stretch * abs(coordinates[:, 2])) ** 2
     inverse = np.linalg.inv(bulk.cell)
     sites, alike = bulk.positions @ inverse, numbers[:, None] == bulk.numbers
-    for basis in placings(cells):
-        offsets = (coordinates @ basis @ inverse)[:, None] - sites
-        for origin in sites[alike[0]]:
-            apart = offsets + origin
-            squares = (((apart - np.rint(apart)) @ bulk.cell) ** 2).sum(axis=2)
-            if ((squares <= allowed[:, None]) & alike).any(axis=1).all():
-                return True
+    offsets = (coordinates @ basis @ inverse)[:, None] - sites
+    for origin in sites[alike[0]]:
+        apart = offsets + origin
+        squares = (((apart - np.rint(apart)) @ bulk.cell) ** 2).sum(axis=2)
+        if ((squares <= allowed[:, None]) & alike).any(axis=1).all():
+            return True
     return False
 
 
