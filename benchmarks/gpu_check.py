@@ -112,7 +112,10 @@ class Check:
         self.say("the first reading of the set", f"{self.seconds:.0f} s")
         ours = self.gate(*arguments, f"-n{self.workers}")["predictions"]
         whole = self.seconds
-        self.say(f"-n {self.workers} on one device, {slabs:,} slabs", f"{whole:.0f} s (goal: 60 s for 36,718)")
+        self.say(
+            f"-n {self.workers} on one device, {slabs:,} slabs",
+            f"{whole:.0f} s (goal: 60 s for 36,718)",
+        )
         rivals = {"the plain loop": (20, LOOP_SLABS, "plain_loop.py", self.spec.family)}
         if self.spec.family == "mace" and has(self.python, "torch_sim"):
             rivals["TorchSim"] = (2, TORCHSIM_SLABS, "torchsim_static.py")

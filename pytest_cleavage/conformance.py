@@ -22,7 +22,7 @@ from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.models.process.child import ChildBackend, Placement
 from pytest_cleavage.models.spec import BATCH, SINGLE_ROUNDING, ModelSpec
-from pytest_cleavage.models.task import ENERGIES, FORCES, Task
+from pytest_cleavage.models.task import ENERGIES, FORCES, BatchedForces
 
 # Each way to cut n structures into requests.
 _ALONE = {"one at a time": lambda n: [[i] for i in range(n)]}
@@ -106,7 +106,7 @@ def _batched_forces(backend: Backend, structures: list[Structure]) -> list[str]:
     plain = batcher.run(FORCES, structures)
     if plain[0].forces is None:
         return []
-    fast = batcher.run(Task(relax=0), structures, frozenset({BATCH}))
+    fast = batcher.run(BatchedForces(), structures, frozenset({BATCH}))
     why = audit.force_disagreement(items, plain, fast, SINGLE_ROUNDING)
     return [fast[0].problem or why] if why else []
 

@@ -19,7 +19,11 @@ import saved  # noqa: E402
 from pytest_cleavage.build.gpaw_recipe import Recipe  # noqa: E402
 from pytest_cleavage.core.errors import CleavageError  # noqa: E402
 
-STAGES = {"forces": jobs.forces, "decohesion": curves.decohesion, "corrections": corrections.corrections}
+STAGES = {
+    "forces": jobs.forces,
+    "decohesion": curves.decohesion,
+    "corrections": corrections.corrections,
+}
 
 
 def compute(job):

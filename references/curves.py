@@ -1,52 +1,59 @@
-"""The decohesion curves: ten planes of `wide`, each at the openings of `separation.LABELLED`."""
+"""The decohesion curves of `planes.extxyz`, whose slabs are as `build --decohesion` cuts them.
 
-import math
+python references/curves.py     # writes the saved curves into that file
+"""
 
+import ase.io
 import corrections
 import jobs
+import saved
 
-from pytest_cleavage.core import geometry
+from pytest_cleavage.build.surface import Calculation, Surface
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import separation, stacking
 
-#: Each plane, and its mesh as a multiple of the one in `wide`, from the corrections' ladder.
-PLANES = {
-    "NaCl/1,0,0/0": 1,
-    "MgO/1,0,0/0": 1,
-    "Si/1,1,1/0": 1,
-    "LiF/1,0,0/0": 1,
-    "GaAs/1,1,0/0": 1,
-    "SiC/1,1,0/0": 1,
-    "Be/0,0,1/0": 2,
-    "Al/1,1,1/0": 1.5,
-    "PtTe2/0,0,1/0": 1,
-    "Cu/1,1,1/0": 1.5,
-}
-#: From this opening, in Å, no band disperses across the gap.
-_APART = 4
+PATH = jobs.DATA / "planes.extxyz"
+#: In Å, for the mesh across the plane. That in the plane is each slab's `kpts`.
+METALS = {"Al": 40, "Cu": 27, "Li": 27, "PtTe2": 27}
+OTHERS = 16
 
 
-def curves():
-    """Each plane's surface, and its job at each opening."""
-    surfaces = {surface.id: surface for surface in corrections.surfaces()}
-    for name, factor in PLANES.items():
-        surface = surfaces[name]
-        slab = Structure.of(surface.slab)
-        crystal = stacking.closed(slab, geometry.surface(slab), Structure.of(surface.bulk))
-        like = surface.jobs(factor)[0]
-        across = math.ceil(factor * (16 if surface.is_insulator else 27) / crystal.cell[2, 2])
-        points = {
-            opening: jobs.Job.of(
-                f"{name} at {opening:g} Å",
-                separation.opened(crystal, opening).atoms(),
-                [*like.kpts[:2], across if opening < _APART else 1],
-                like.settings,
-            )
-            for opening in separation.LABELLED
-        }
-        yield surface, points
+def surfaces():
+    frames = ase.io.read(PATH, ":")
+    for slab, bulk in zip(frames[::2], frames[1::2], strict=True):
+        name, miller, term = (slab.info[key] for key in ("mpid", "miller", "term"))
+        pair = (Calculation(Structure.of(a), tuple(a.info["kpts"].tolist())) for a in (slab, bulk))
+        yield Surface(name, tuple(miller), term, *pair).with_curve(METALS.get(name, OTHERS))
+
+
+def jobs_of(surface):
+    """By the calculation's key."""
+    settings = corrections.FOR_ENERGIES | (
+        {} if surface.material in METALS else jobs.FOR_INSULATORS
+    )
+    return {
+        each.key: jobs.Job.of(
+            f"{surface.id} at {opening:g} Å", each.atoms(), [*each.kpts], settings
+        )
+        for opening, each in surface.curve.items()
+    }
 
 
 def decohesion():
-    for _, points in curves():
-        yield from points.values()
+    for surface in surfaces():
+        yield from jobs_of(surface).values()
+
+
+def write(path, chosen):
+    """The last opening gives the cleavage energy."""
+    results, frames = saved.read(), []
+    for surface in chosen:
+        energies = {key: results[job.key]["energy"] for key, job in jobs_of(surface).items()}
+        curve = surface.curve_labels(energies)
+        half = round(float(curve["ref_decohesion"].split()[-1]) / 2, 7)
+        labels = surface.labels | {"ref_cleavage_energy": half, **curve, "set_version": 1}
+        frames += [surface.slab.frame(**labels), surface.bulk.frame()]
+    path.write_text("".join(frames), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    write(PATH, list(surfaces()))

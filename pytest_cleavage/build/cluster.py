@@ -48,10 +48,12 @@ def export(surfaces: Sequence[Surface], folder: Path, kind: str | None) -> int:
         if calculation.polar:
             note = dipole.instructions(calculation.structure.cell[2, 2])
             files.write_text(folder / jobs[key] / DIPOLE_NOTE, note)
-    frames = (
-        s.slab.frame(**s.labels, job=jobs[s.slab.key]) + s.bulk.frame(job=jobs[s.bulk.key])
-        for s in surfaces
-    )
+    frames = []
+    for surface in surfaces:
+        curve = " ".join(jobs[each.key] for each in surface.curve.values())
+        own = {"job": jobs[surface.slab.key]} | ({"curve_jobs": curve} if curve else {})
+        frames += [surface.slab.frame(**surface.labels, **own)]
+        frames += [surface.bulk.frame(job=jobs[surface.bulk.key])]
     files.write_text(folder / INDEX, "".join(frames))  # Last, so that it marks a whole export.
     return len(named)
 
@@ -117,6 +119,10 @@ def _read_index(path: Path) -> tuple[list[Surface], Mapping[str, str]]:
             Surface(f.info["mpid"], _integers(f.info["miller"]), int(f.info["term"]), slab, bulk)
             for f, slab, bulk in zip(frames[::2], parts[::2], parts[1::2], strict=True)
         ]
+        for place, frame in enumerate(frames[::2]):
+            if names := frame.info.get("curve_jobs", "").split():
+                surfaces[place] = surface = surfaces[place].with_curve(k_length=1)
+                jobs.update(zip((each.key for each in surface.curve.values()), names, strict=True))
     except (KeyError, ValueError) as error:
         raise CleavageError(f"{path} is not as --export wrote it ({error!r}).") from error
     return surfaces, jobs

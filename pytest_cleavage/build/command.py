@@ -34,6 +34,7 @@ _TAKES = {
         "crystals",
         "only",
         "polar",
+        "decohesion",
         *CUTTING,
         "python",
         "isolate",
@@ -45,7 +46,7 @@ _TAKES = {
         "start_from",
         *_WRITING,
     ),
-    "export": ("crystals", "only", "polar", *CUTTING, "format"),
+    "export": ("crystals", "only", "polar", "decohesion", *CUTTING, "format"),
     "collect": ("result", "dipole_corrected", *_WRITING),
 }
 
@@ -68,6 +69,7 @@ def register(subparsers: Any) -> None:
     add = parser.add_argument_group("cutting (lengths in Å)").add_argument
     add("--only", metavar="NAMES", help="only these materials, with commas between")
     add("--polar", action="store_true", help="keep polar slabs, and correct their dipoles")
+    add("--decohesion", action="store_true", help="also pull each crystal apart, in 12 steps")
     for name, kind, least, most, meaning in (
         ("max_index", int, 1, 6, "the largest Miller index"),
         ("thickness", float, 1, 200, "the least height of a slab"),
@@ -151,7 +153,9 @@ def _cut(options: argparse.Namespace) -> list[Surface]:
     from pytest_cleavage.build import crystals, cut
     from pytest_cleavage.build.results import say
 
-    settings = cut.Settings(options.max_index, options.thickness, options.vacuum, options.k_length)
+    settings = cut.Settings(
+        options.max_index, options.thickness, options.vacuum, options.k_length, options.decohesion
+    )
     only = (options.only or "").replace(",", " ").split()
     surfaces = []
     for name, crystal in crystals.read(options.crystals, options.symprec, only).items():
@@ -164,6 +168,8 @@ def _cut(options: argparse.Namespace) -> list[Surface]:
         )
         if not options.polar and (polar := [s.id for s in own if s.slab.polar]):
             say(f"  Left out as polar, {len(polar)} of them: {some(polar)}. --polar keeps them.")
+        elif options.decohesion and (polar := [s.id for s in own if s.slab.polar]):
+            say(f"  Polar slabs get no decohesion curve: {some(polar)}.")
         surfaces += [surface for surface in own if options.polar or not surface.slab.polar]
     if not surfaces:
         raise CleavageError("Every slab is polar. Add --polar, or raise --max-index.")

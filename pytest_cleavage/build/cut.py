@@ -42,6 +42,8 @@ class Settings:
     thickness: float
     vacuum: float
     k_length: float
+    #: Whether each surface gets the calculations of its decohesion curve.
+    decohesion: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,8 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
         bulk = _oriented(crystal.primitive, miller @ np.linalg.inv(crystal.conventional).T)
         spacing = bulk.cell[2, 2]
         repeats = max(2, _ceil(settings.thickness / spacing))
+        if settings.decohesion:
+            repeats = _upright(bulk, repeats)
         if repeats * len(bulk) > MOST_SLAB_ATOMS:
             raise CleavageError(
                 f"The {miller} slab of {name} would have {repeats * len(bulk):,} atoms; the limit "
@@ -101,7 +105,20 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
             if crystal.fixes and (held := crystal.fixes(slab)).any():
                 slab = replace(slab, fixed=np.tile(held[:, None], 3))
             calculation = Calculation(slab, (*mesh[:2], 1), is_polar(slab, real_bulk), moments)
-            yield Surface(name, miller, term, calculation, reference)
+            found = Surface(name, miller, term, calculation, reference)
+            yield found.with_curve(settings.k_length) if settings.decohesion else found
+
+
+def _upright(bulk: Structure, repeats: int) -> int:
+    """That many repeats or a few more, if they then stack along the normal.
+
+    In a slanted cell, GPAW makes its grid as fine along the surface as it is long.
+    """
+    shift = bulk.cell[2, :2] @ np.linalg.inv(bulk.cell[:2, :2])
+    counts = range(repeats, repeats + 3)
+    return next(
+        (n for n in counts if np.allclose(n * shift, np.rint(n * shift), atol=1e-4)), repeats
+    )
 
 
 def _primitive(crystal: Structure) -> Structure:

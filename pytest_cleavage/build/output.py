@@ -33,7 +33,7 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
     problems = [f"{named[key][0]}: {why}" for key, why in results.failures.items()]
     frames, unbalanced, with_forces = [], [], 0
     for surface in surfaces:
-        if {surface.slab.key, surface.bulk.key} & results.failures.keys():
+        if calculations([surface]).keys() & results.failures.keys():
             continue
         reference = round(surface.cleavage_energy(results.energies), 9)
         if reference == 0:
@@ -61,6 +61,7 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
             ref_unit="eV/A^2",
             dft_energy=results.energies[surface.slab.key],
             **after,
+            **surface.curve_labels(results.energies),
             labelled_by=results.labelled_by,
             **({"settings": results.settings} if results.settings else {}),
         )
@@ -78,7 +79,8 @@ def write(path: Path, surfaces: Sequence[Surface], results: Results, skip_failed
         say(f"{path} was not written. Mend the cause and run the command again{advice}.")
         return 1
     files.write_text(path, "".join(frames))
-    suite = " --cleavage-suite=relaxed" if results.relaxed else ""
+    made = {"relaxed": results.relaxed, "decohesion": any(each.curve for each in surfaces)}
+    suite = "".join(f" --cleavage-suite={name}" for name in made if made[name])
     print(
         f"Wrote {len(frames)} slabs to {path}, {with_forces} with forces. "
         f"Use it with pytest{suite} --cleavage-data={path}"

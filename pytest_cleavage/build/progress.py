@@ -16,7 +16,7 @@ from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.errors import ModelError
-from pytest_cleavage.models.task import Task
+from pytest_cleavage.models.task import Forces, Task
 
 #: In eV an atom: above the noise of a converged DFT run or a float32 model.
 REPEATS_WITHIN = 1e-4
@@ -81,9 +81,10 @@ class Progress:
             checked |= calculation.structure.elements
 
     def _compute(self, calculation: Calculation, forces: bool, series: str = "") -> Record:
-        info = {"kpts": calculation.kpts, "polar": calculation.polar}
+        info: dict[str, object] = {"kpts": calculation.kpts, "polar": calculation.polar}
         moments = None if calculation.moments is None else calculation.moments.tolist()
-        task = Task(forces, info | {"wants_forces": forces, "series": series, "moments": moments})
+        info |= {"wants_forces": forces, "series": series, "moments": moments}
+        task = (Forces if forces else Task)(info=info)
         output = self._backend.run(task, Batch.of([calculation.structure]))
         return Record(output.energies[0], output.seconds, output.properties[0].forces)
 

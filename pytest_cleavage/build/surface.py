@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from ase.constraints import FixAtoms
 from pytest_cleavage.core import files
 from pytest_cleavage.core.extxyz import format_frame
 from pytest_cleavage.core.structure import Structure
+from pytest_cleavage.data import separation
+
+#: From this opening, in Å, no band disperses across the gap.
+_APART = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,8 @@ class Surface:
     term: int
     slab: Calculation
     bulk: Calculation  # shared by the terminations of a plane
+    #: The crystal pulled apart across the slab's faces, by the opening in Å.
+    curve: Mapping[float, Calculation] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -62,12 +69,42 @@ class Surface:
     def labels(self) -> dict[str, Any]:
         return {"mpid": self.material, "miller": " ".join(map(str, self.miller)), "term": self.term}
 
+    @property
+    def area(self) -> float:
+        return float(np.linalg.norm(np.cross(*self.slab.structure.cell[:2])))
+
+    def with_curve(self, k_length: float) -> Surface:
+        """A polar slab gets none, since a narrow gap has no room for a dipole correction."""
+        slab, bulk = self.slab.structure, self.bulk.structure
+        plane, span = slab.cell[:2], len(slab) / len(bulk) * bulk.cell[2]
+        span = span - np.rint(span[:2] @ np.linalg.inv(plane[:, :2]) - 1e-3) @ plane
+        crystal = Structure(slab.numbers, slab.positions, np.array([*plane, span]))
+        across = math.ceil(k_length / span[2])
+        curve = {
+            opening: replace(
+                self.slab,
+                structure=separation.opened(crystal, opening),
+                kpts=(*self.slab.kpts[:2], across if opening < _APART else 1),
+            )
+            for opening in separation.LABELLED
+        }
+        return self if self.slab.polar else replace(self, curve=curve)
+
     def cleavage_energy(self, energies: Mapping[str, float]) -> float:
         """In eV/Å², from total energies by calculation key."""
         slab, bulk = self.slab.structure, self.bulk.structure
-        area = float(np.linalg.norm(np.cross(*slab.cell[:2])))
         excess = energies[self.slab.key] - len(slab) / len(bulk) * energies[self.bulk.key]
-        return excess / (2 * area)
+        return excess / (2 * self.area)
+
+    def curve_labels(self, energies: Mapping[str, float]) -> dict[str, str]:
+        """The keys that hold the curve in a data set, if there is one."""
+        if not self.curve:
+            return {}
+        rises = (energies[each.key] - energies[self.curve[0].key] for each in self.curve.values())
+        return {
+            "openings": " ".join(f"{opening:g}" for opening in self.curve),
+            "ref_decohesion": " ".join(f"{rise / self.area:.7f}" for rise in rises),
+        }
 
 
 def calculations(surfaces: Iterable[Surface]) -> dict[str, tuple[str, Calculation]]:
@@ -76,4 +113,6 @@ def calculations(surfaces: Iterable[Surface]) -> dict[str, tuple[str, Calculatio
     for surface in surfaces:
         found.setdefault(surface.bulk.key, (f"{surface.id.rpartition('/')[0]}/bulk", surface.bulk))
         found.setdefault(surface.slab.key, (surface.id, surface.slab))
+        for opening, each in surface.curve.items():
+            found.setdefault(each.key, (f"{surface.id}/{opening:g}", each))
     return found

@@ -35,6 +35,8 @@ FIELDS = {
     "surface_energy": ("ref_surface_energy", "surface_energy"),
     "relaxed": ("structure_relaxed", "relaxed_positions"),
     "relaxed_energy": ("relaxed_dft_energy",),
+    "openings": ("openings",),
+    "curve": ("ref_decohesion",),
 }
 
 

@@ -12,7 +12,7 @@ from pytest_cleavage.engine.batch_size import BatchSize
 from pytest_cleavage.models.backend import Backend
 from pytest_cleavage.models.errors import ModelError, ModelStopped, OutOfMemory, one_line
 from pytest_cleavage.models.spec import BATCH, FORWARD, SPEED_UPS
-from pytest_cleavage.models.task import Relaxed, Task
+from pytest_cleavage.models.task import BatchedForces, Relaxed, Task, Trajectory
 
 #: A model that crashes or hangs this often with no answer in between is not started again.
 MOST_STOPS = 30
@@ -30,13 +30,14 @@ class Answer(NamedTuple):
     stress: list[float] | None = None
     why_missing: str = ""
     relaxed: Relaxed | None = None
+    trajectory: Trajectory | None = None
 
 
 class Batcher:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        #: By whether the task relaxes, as a backward pass takes several times the memory.
-        self._sizes = {relaxes: BatchSize(backend.info) for relaxes in (False, True)}
+        #: By whether the task has a backward pass, which takes several times the memory.
+        self._sizes = {backward: BatchSize(backend.info) for backward in (False, True)}
         self._stops = self._faults = 0
         self._last_fault = ""
         #: The fewest atoms for which waiting brought no memory.
@@ -48,8 +49,9 @@ class Batcher:
         shortcuts &= task.shortcuts
         task = replace(task, sped_up=bool(shortcuts & SPEED_UPS))
         fast = bool(shortcuts & FORWARD)
-        size = self._sizes[task.relax is not None]
-        looks_ahead = fast and task.relax is None and self._backend.info.device == "cuda"
+        backward = isinstance(task, BatchedForces)
+        size = self._sizes[backward]
+        looks_ahead = fast and not backward and self._backend.info.device == "cuda"
         answers: list[Answer] = []
         alone_until = 0 if BATCH in shortcuts else len(structures)
 
@@ -108,7 +110,7 @@ class Batcher:
             raise
         self._stops = 0
         if fast:
-            self._sizes[task.relax is not None].fitted(sum(map(len, batch)), output.memory)
+            self._sizes[isinstance(task, BatchedForces)].fitted(sum(map(len, batch)), output.memory)
         for energy in output.energies:
             if not math.isfinite(energy):  # One NaN can spread to its batch-mates.
                 raise ModelError(f"the energy is {energy}".replace("nan", "NaN"))

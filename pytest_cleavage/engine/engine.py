@@ -25,7 +25,7 @@ from pytest_cleavage.models.spec import (
     SINGLE_ROUNDING,
     SPEED_UPS,
 )
-from pytest_cleavage.models.task import ENERGIES, FORCES, Relaxed, Task
+from pytest_cleavage.models.task import ENERGIES, FORCES, BatchedForces, Forces, Relaxed, Task
 
 #: A calculator that does not list its elements may lack those of the first few.
 _MOST_CANDIDATES = 100
@@ -68,7 +68,7 @@ class Engine:
 
     def evaluate(self, rows: Iterable[int]) -> Evaluated:
         done, table = Evaluated(), self._dataset.table
-        #: Each structure to compute once, with its place and whether it is relaxed.
+        #: Each structure to compute once, with its place and whether its atoms move.
         queue: dict[object, tuple[int, Structure, bool]] = {}
         sums: dict[int, list[_Term]] = {}
         for row in rows:
@@ -78,15 +78,15 @@ class Engine:
                 continue
             sums[row] = []
             for index, weight in self._dataset.terms(row):
-                relaxed = self._task.relax is not None and not sums[row]
-                taken = frozenset() if relaxed else self.shortcuts
+                moves = isinstance(self._task, BatchedForces) and not sums[row]
+                taken = frozenset() if moves else self.shortcuts
                 structure, copies = self._stand_in(index, taken)
                 key = structure.to_bytes() if taken else index
-                place = queue.setdefault(key, (len(queue), structure, relaxed))[0]
+                place = queue.setdefault(key, (len(queue), structure, moves))[0]
                 sums[row].append(_Term(place, weight * copies, self._dataset.is_bulk[index]))
         answers: dict[int, Answer] = {}
-        for relaxed, task in ((False, ENERGIES), (True, self._task)):
-            asked = {place: structure for place, structure, own in queue.values() if own == relaxed}
+        for moves, task in ((False, ENERGIES), (True, self._task)):
+            asked = {place: structure for place, structure, own in queue.values() if own == moves}
             answers.update(zip(asked, self.answers(task, list(asked.values())), strict=True))
         sizes = [len(structure) for _, structure, _ in queue.values()]
         for row, terms in sums.items():
@@ -128,6 +128,8 @@ class Engine:
                 row, own.weight, answer.energy, answer.relaxed
             )
             value -= done.relaxations[name].gain
+        if answer.trajectory:
+            done.trajectories[name], value = answer.trajectory, answer.trajectory.energy_range
         done.predictions[name] = round(value, 6)
         done.seconds[name] = round(answer.seconds, 7)
         done.roundings[name] = float(f"{SINGLE_ROUNDING * sum(map(abs, parts)):.2g}")
@@ -199,7 +201,7 @@ class Engine:
         )
 
     def _by_calculator(self, task: Task, items: Sequence[audit.Item]) -> list[Answer]:
-        shared = self._shared.of([item.name for item in items], task.forces)
+        shared = self._shared.of([item.name for item in items], isinstance(task, Forces))
         return shared.map(lambda item: self._batcher.run(task, [item.structure])[0], items)
 
     def _disagreement(
@@ -215,9 +217,9 @@ class Engine:
             for answer, (_, copies) in zip(fast, stand_ins, strict=True)
         ]
         why = audit.disagreement(items, plain, fast_answers, rounding)
-        if why or self._task.relax is None or BATCH not in tried:
+        if why or not isinstance(self._task, BatchedForces) or BATCH not in tried:
             return why
-        starts = self._batcher.run(Task(relax=0), [item.structure for item in items], tried)
+        starts = self._batcher.run(BatchedForces(), [item.structure for item in items], tried)
         return audit.force_disagreement(items, plain, starts, rounding)
 
     def _lose(self, reasons: Mapping[str, str]) -> None:

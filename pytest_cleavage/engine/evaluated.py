@@ -1,6 +1,9 @@
 """What a model gave for some rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from pytest_cleavage.models.task import Trajectory
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Evaluated:
     #: Each material's bulk energy, in eV an atom.
     bulk_energies: dict[str, float] = field(default_factory=dict)
     relaxations: dict[str, Relaxation] = field(default_factory=dict)
+    trajectories: dict[str, Trajectory] = field(default_factory=dict)
+
+    @property
+    def outcomes(self) -> Mapping[str, Relaxation | Trajectory]:
+        return self.relaxations or self.trajectories
 
     @property
     def errors(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from pytest_cleavage.core.table import Table
 from pytest_cleavage.models.spec import Provenance
 from pytest_cleavage.results import force_error
 from pytest_cleavage.results.baseline import Baseline
-from pytest_cleavage.results.run import Run, with_relaxations
+from pytest_cleavage.results.run import Run, with_outcomes
 from pytest_cleavage.suites.change import Change
 
 
@@ -41,7 +41,9 @@ class Comparison:
     @functools.cached_property
     def old_tables(self) -> list[Table]:
         """`table` as each seed had it."""
-        return [with_relaxations(self.table, seed.relaxations) for seed in self.seeds]
+        return [
+            with_outcomes(self.table, seed.relaxations or seed.trajectories) for seed in self.seeds
+        ]
 
     @functools.cached_property
     def change(self) -> Change:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_cleavage import results
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.finding import Finding, failure, note
-from pytest_cleavage.gate import bounds, causes, scores, set_change
+from pytest_cleavage.gate import bounds, causes, evidence, scores, set_change
 from pytest_cleavage.gate.checks import contract, coverage, drift, invariants, metrics, soundness
 from pytest_cleavage.gate.comparison import Comparison
 from pytest_cleavage.results.baseline import Baseline
@@ -61,10 +61,7 @@ class Gate:
         else:
             verdict.findings += list(self._dropped_tolerances(run, verdict))
         self.finish(run, verdict, comparison)
-        outcomes = run.measured.contract
-        verdict.details += contract.write_examples(
-            run.model, outcomes, verdict.failures, self.rootdir
-        )
+        verdict.details += evidence.write(run.model, run.measured, verdict.failures, self.rootdir)
         return verdict
 
     def check(self, run: Run, baseline: Baseline) -> tuple[Comparison, list[Watch], list[Finding]]:

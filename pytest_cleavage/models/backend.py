@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import time
 import traceback
@@ -18,7 +19,7 @@ from pytest_cleavage.models.adapter import Adapter
 from pytest_cleavage.models.errors import OutOfMemory, classify, print_traceback
 from pytest_cleavage.models.process.stopwatch import Stopwatch
 from pytest_cleavage.models.spec import ModelInfo
-from pytest_cleavage.models.task import Output, Properties, Task
+from pytest_cleavage.models.task import BatchedForces, Forces, Output, Properties, Task
 from pytest_cleavage.models.weights import borrowing
 
 T = TypeVar("T")
@@ -106,10 +107,8 @@ class LocalBackend:
         if self.info.memory:
             adapter.peak_memory()
         start = time.perf_counter() - adapter.warmup_seconds
-        if task.relax is not None:
-            found = self._relax(
-                adapter.forces_batch if fast else adapter.forces_in_turn, task, batch
-            )
+        if isinstance(task, BatchedForces):
+            found = task.run(batch, functools.partial(self._forces, adapter, fast))
         elif fast:
             found = [Properties(float(energy)) for energy in adapter.forward_batch(batch)]
         else:
@@ -119,21 +118,15 @@ class LocalBackend:
         seconds = time.perf_counter() - adapter.warmup_seconds - start
         return Output(found, seconds, adapter.peak_memory() if self.info.memory else None)
 
-    def _relax(
-        self, forces_of: Callable[[Batch], Any], task: Task, batch: Batch
-    ) -> list[Properties]:
-        from pytest_cleavage.models.relaxation import relax  # ASE's optimisers are slow to import.
-
-        def step(moving: Batch) -> Any:
-            self.on_progress()
-            return forces_of(moving)
-
-        return relax(batch, step, task.relax or 0)
+    def _forces(self, adapter: Adapter, fast: bool, batch: Batch) -> list[tuple[float, np.ndarray]]:
+        self.on_progress()
+        found = adapter.forces_batch(batch) if fast else adapter.forces_in_turn(batch)
+        return [(float(energy), np.asarray(forces, dtype=float)) for energy, forces in found]
 
     def _calculate(self, task: Task, atoms: Atoms) -> Properties:
         atoms.info.update(task.info)
         energy = float(self.adapter.plain(atoms))
-        if not task.forces:
+        if not isinstance(task, Forces):
             return Properties(energy)
         forces, why = _attempt(self.adapter.forces, atoms, (len(atoms), 3))
         stress, why_no_stress = _attempt(self.adapter.stress, atoms, (6,))

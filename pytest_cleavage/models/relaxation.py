@@ -2,44 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 import numpy as np
 from ase.calculators.singlepoint import SinglePointCalculator
-from ase.data import covalent_radii
-from ase.geometry import get_distances
 from ase.optimize import BFGS
 
-from pytest_cleavage.core import geometry
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.models import springs
-from pytest_cleavage.models.task import UNCONVERGED, Properties, Relaxed
+from pytest_cleavage.models import damage, springs
+from pytest_cleavage.models.task import UNCONVERGED, ForcesOf, Properties, Relaxed
 
 #: In eV/Å. A slab is relaxed once no atom's force is above this.
 FMAX = 0.01
-#: A slab has collapsed if two atoms are nearer than this share of their covalent radii, or if its
-#: energy has fallen by this many eV an atom.
-CLOSEST, STEEPEST_FALL = 0.5, 3.0
-#: A slab has lost an atom if its widest empty layer has grown by this many Å.
-MOST_OPENING = 1.5
 _STEPS_BETWEEN_CHECKS = 10
 #: Rough forces can spoil what BFGS has learnt, and stall it. At these steps it starts afresh.
 _RESTARTS = (30, 60, 120, 240)
 #: In Å, the first step, and in eV/Å², the range of a bond's stiffness.
 _TRIAL_STEP, _SCALES = 0.02, (0.05, 50.0)
 
-#: Each structure's energy and forces.
-Forces = Callable[[Batch], Sequence[tuple[float, Any]]]
 
-
-def relax(batch: Batch, forces_of: Forces, most_steps: int) -> list[Properties]:
+def relax(batch: Batch, forces_of: ForcesOf, most_steps: int) -> list[Properties]:
     slabs = [_Relaxation(structure, most_steps) for structure in batch]
     while moving := [slab for slab in slabs if slab.result is None]:
         found = forces_of(Batch.of([slab.structure for slab in moving]))
         for slab, (energy, forces) in zip(moving, found, strict=True):
-            slab.step(float(energy), np.asarray(forces, dtype=float))
+            slab.step(energy, forces)
     return [slab.result for slab in slabs if slab.result]
 
 
@@ -64,13 +50,9 @@ class _Relaxation:
         given, forces = forces, forces * self._free
         largest = np.linalg.norm(forces, axis=1).max()
         ends = largest < FMAX or self._steps == self._most_steps
-        trouble = ""
-        if not np.isfinite([energy, largest]).all():
-            trouble = "gave NaN"
-        elif energy < self._first_energy - STEEPEST_FALL * len(forces):
-            trouble = "collapsed"
-        elif self._steps and (ends or self._steps % _STEPS_BETWEEN_CHECKS == 0):
-            trouble = _damage(self._start, self.structure)
+        trouble = damage.in_answer(energy - self._first_energy, forces)
+        if not trouble and self._steps and (ends or self._steps % _STEPS_BETWEEN_CHECKS == 0):
+            trouble = damage.in_structure(self._start, self.structure)
         if ends and not trouble and largest >= FMAX:
             trouble = UNCONVERGED
         if ends or trouble:
@@ -102,27 +84,3 @@ class _Relaxation:
             self._optimiser = BFGS(self._atoms, logfile=None)
         self._atoms.calc = SinglePointCalculator(self._atoms, energy=energy, forces=forces)
         self._optimiser.step()
-
-
-def _damage(start: Structure, now: Structure) -> str:
-    if (closest := _closest(now)) < CLOSEST and closest < 0.9 * _closest(start):
-        return "collapsed"
-    axis = geometry.surface(start).axis
-    if _inner_gap(now, axis) > _inner_gap(start, axis) + MOST_OPENING:
-        return "lost an atom"
-    return ""
-
-
-def _closest(slab: Structure) -> float:
-    """The least distance between two atoms, as a share of their covalent radii."""
-    distances = get_distances(slab.positions, cell=slab.cell, pbc=True)[1]
-    radii = covalent_radii[slab.numbers]
-    np.fill_diagonal(distances, np.inf)
-    return float((distances / np.add.outer(radii, radii)).min())
-
-
-def _inner_gap(slab: Structure, axis: int) -> float:
-    """In Å, the widest empty layer but the vacuum."""
-    levels = np.sort(slab.fractional[:, axis] % 1)
-    gaps = np.sort(np.diff(levels, prepend=levels[0], append=levels[0] + 1))
-    return float(gaps[-2] / np.linalg.norm(np.linalg.inv(slab.cell)[:, axis]))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_cleavage.results.run import Run
+from pytest_cleavage.results.run import Run, outcome_columns
 from pytest_cleavage.results.verdict import Judged, Verdict
 
 _FIRST = ("suite", "data", "model", "id", "status", "unit", "prediction", "reference", "error")
@@ -64,8 +64,8 @@ def _columns(run: Run, verdict: Verdict) -> dict[str, np.ndarray]:
         **{name: column for name, column in table.columns.items() if name not in _INTERNAL},
     }
     columns |= run.suite.columns(table, values, old)
-    for name in ("gain", "distance", "steps", "trouble") if measured.relaxations else ():
-        found = (measured.relaxations.get(row) for row in table.ids)
+    for name in outcome_columns(measured.outcomes):
+        found = (measured.outcomes.get(row) for row in table.ids)
         columns[name] = np.array([getattr(each, name, None) for each in found], object)
     columns["failure"] = np.array([measured.failures.get(row, "") for row in table.ids], object)
     return columns

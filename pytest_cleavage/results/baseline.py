@@ -16,6 +16,7 @@ from pytest_cleavage.core import files
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.engine.evaluated import Relaxation
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.models.task import Trajectory
 from pytest_cleavage.results import documents
 from pytest_cleavage.results.run import Run
 
@@ -47,6 +48,7 @@ class Baseline:
     structures: dict[str, str] = field(default_factory=dict)
     bulk_energies: dict[str, float] = field(default_factory=dict)
     relaxations: dict[str, Relaxation] = field(default_factory=dict)
+    trajectories: dict[str, Trajectory] = field(default_factory=dict)
     audit: Audit | None = None
     #: Each case's error, or None where the calculator gave no answer. Empty before 0.3.
     contract: dict[str, float | None] = field(default_factory=dict)
@@ -77,6 +79,10 @@ class Baseline:
             relaxations={
                 row: replace(measured.relaxations[row], positions=[])
                 for row in (table.ids if measured.relaxations else ())
+            },
+            trajectories={
+                row: replace(measured.trajectories[row], frames="")
+                for row in (table.ids if measured.trajectories else ())
             },
             audit=measured.audit,
             contract={each.name: each.error for each in measured.contract},

@@ -17,6 +17,7 @@ from pytest_cleavage.engine import probes
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.engine.evaluated import Evaluated, Relaxation
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.models.task import Trajectory
 from pytest_cleavage.results import force_error
 from pytest_cleavage.suites.base import Suite
 from pytest_cleavage.suites.metric import Metric, Metrics
@@ -150,7 +151,7 @@ class Run:
         lacking = [row in self.measured.lacking for row in self.table.ids]
         groups = self.table.group_numbers
         keep = np.isfinite(values) & ~np.isin(groups, groups[lacking])
-        return with_relaxations(self.table.take(keep), self.measured.relaxations), values[keep]
+        return with_outcomes(self.table.take(keep), self.measured.outcomes), values[keep]
 
     @property
     def metric_types(self) -> Mapping[str, Metric]:
@@ -178,11 +179,18 @@ def rounded(metrics: Metrics) -> Metrics:
     return {name: value and round(value, 4) + 0 for name, value in metrics.items()}
 
 
-def with_relaxations(table: Table, relaxations: Mapping[str, Relaxation]) -> Table:
-    """With one model's `gain`, `distance` and `trouble` as columns, from which they are scored."""
-    if not (relaxations and len(table)):
+def with_outcomes(table: Table, outcomes: Mapping[str, Relaxation | Trajectory]) -> Table:
+    """With how one model moved each row's atoms as columns, from which the rows are scored."""
+    if not (outcomes and len(table)):
         return table
-    found = [relaxations[row] for row in table.ids]
-    names = ("gain", "distance", "steps", "trouble")
-    added = {name: np.array([getattr(each, name) for each in found]) for name in names}
+    found = [outcomes[row] for row in table.ids]
+    added = {
+        name: np.array([getattr(each, name) for each in found])
+        for name in outcome_columns(outcomes)
+    }
     return replace(table, columns={**table.columns, **added})
+
+
+def outcome_columns(outcomes: Mapping[str, Relaxation | Trajectory]) -> list[str]:
+    first = next(iter(outcomes.values()), None)
+    return [name for name in ("gain", "distance", "steps", "trouble") if hasattr(first, name)]

@@ -10,6 +10,7 @@ from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.engine.evaluated import Relaxation
 from pytest_cleavage.models.spec import Provenance
+from pytest_cleavage.models.task import Trajectory
 from pytest_cleavage.results.rules import Rules
 from pytest_cleavage.suites.blame import Blame
 
@@ -73,6 +74,7 @@ class SavedRun(Struct, kw_only=True):
     roundings: Numbers = {}
     bulk_energies: Numbers = {}
     relaxations: dict[str, Relaxation] = {}
+    trajectories: dict[str, Trajectory] = {}
     provenance: Provenance
     code_digest: str = ""
     elements: list[str] | None = None

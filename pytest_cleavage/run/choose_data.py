@@ -29,7 +29,7 @@ def choose_data(settings: Settings, models: Sequence[ModelSpec], gate: Gate) -> 
     selections: dict[str, Selection] = {}
     for suite, source in dict.fromkeys(_sources(settings, models, gate)):
         dataset, size = suite.open(source), settings.sample
-        if not suite.has_slabs or (size and size >= len(dataset.table.groups)):
+        if not suite.reads_slabs or (size or 0) >= len(dataset.table.groups):
             size = None
         folder = str(dataset.folder) if dataset.folder else None
         selection = Selection(
@@ -62,8 +62,9 @@ def _sources(
         raise CleavageError(f"The {among[0].name} suite takes no --cleavage-data.")
     for suite in chosen:
         texts = settings.data if suite is reader else []
-        if reader and suite is not reader and suite in among and suite.has_slabs:
-            # A relaxed set is also a cleavage set, so a file is for both.
+        # A relaxed set is also a cleavage set, so a file is for both.
+        shares_files = suite.from_slabs or (suite.has_slabs and suite in among)
+        if reader and suite is not reader and shares_files and reader.reads_slabs:
             texts = [text for text in settings.data if text.text.lower() not in reader.named_data]
         if texts and suite.reads_paths:
             yield from ((suite, _source(text, suite, settings)) for text in texts)

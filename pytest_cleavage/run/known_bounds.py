@@ -41,6 +41,7 @@ def _as_run(run: Run, selection: Selection, baseline: Baseline) -> Run:
         predictions=baseline.predictions,
         bulk_energies=baseline.bulk_energies,
         relaxations=baseline.relaxations,
+        trajectories=baseline.trajectories,
         audit=baseline.audit,
         reference_forces=audit.reference_forces(items),
         model_labelled=[name for name, each in rattled.items() if each.is_model_labelled],

@@ -23,7 +23,9 @@ def sample(table: Table, size: int | None) -> list[np.ndarray]:
         return groups
 
     def stratum(group: np.ndarray) -> tuple[int, float, int]:
-        total = sum(round(1000 * value) for value in table["reference"][group].tolist())
+        total = sum(
+            round(1000 * value) for value in np.nan_to_num(table["reference"][group]).tolist()
+        )
         return len(table["elements"][group[0]].split()), total / len(group), int(group[0])
 
     ordered = sorted(groups, key=stratum)

@@ -14,7 +14,7 @@ from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.engine.batching import Batcher
 from pytest_cleavage.models.spec import PRIMITIVE, SPEED_UPS, ModelSpec
-from pytest_cleavage.models.task import Task
+from pytest_cleavage.models.task import BatchedForces, Task
 from pytest_cleavage.results.run import Measured
 from pytest_cleavage.run import devices
 from pytest_cleavage.run.loaded_model import LoadedModel
@@ -22,7 +22,7 @@ from pytest_cleavage.run.plan import Plan, Selection
 
 #: Saved with each timing. Those of another method are not compared.
 METHOD = 3
-MOST_STRUCTURES, MOST_RELAXATIONS = 24, 8
+MOST_STRUCTURES, MOST_MOVING = 24, 8
 #: Larger structures are timed only if the set has no others.
 MOST_ATOMS = 200
 #: Between these numbers of rounds, they end once the model has had its seconds.
@@ -48,7 +48,7 @@ def measure(plan: Plan, spec: ModelSpec, selection: Selection, measured: Measure
             raise CleavageError(f"the model is not the one that was gated: {', '.join(changes)}")
         # Those can be lost through no fault of the model's, which must not fail the timing.
         shortcuts = frozenset(measured.shortcuts) - SPEED_UPS
-        task = replace(selection.suite.task, timed=True)
+        task = selection.suite.task.for_timing()
         cells = dataset.reduced if PRIMITIVE in shortcuts & task.shortcuts else dataset.stored
         structures = [cells[index] for index in dataset.own_structure[rows]]
         rounds = _time_rounds(Batcher(backend), task, structures, shortcuts)
@@ -67,9 +67,8 @@ def choose_rows(selection: Selection, measured: Measured) -> np.ndarray:
         raise CleavageError(f"the model computed no {selection.suite.noun}")
     sizes = dataset.stored.sizes[dataset.own_structure[rows]]
     rows = rows[np.argsort(sizes, kind="stable")][: np.sum(sizes <= MOST_ATOMS) or 1]
-    count = min(
-        len(rows), MOST_STRUCTURES if selection.suite.task.relax is None else MOST_RELAXATIONS
-    )
+    moves = isinstance(selection.suite.task, BatchedForces)
+    count = min(len(rows), MOST_MOVING if moves else MOST_STRUCTURES)
     return rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
 
 

@@ -31,9 +31,9 @@ def get(name: str) -> Suite:
 
 
 def expand(choices: Iterable[str]) -> list[Suite]:
-    """The suites that these names, groups or `all` stand for. That leaves out relaxations."""
+    """The suites that these names, groups or `all` stand for."""
     names = {
-        suite: {suite.name, *suite.groups, *(["all"] if suite.task.relax is None else [])}
+        suite: {suite.name, *suite.groups, *(["all"] if suite.in_all else [])}
         for suite in known().values()
     }
     valid = sorted(set().union(*names.values()))

@@ -85,19 +85,28 @@ class Suite:
     #: Other names under which --cleavage-suite runs it, and its place among the suites.
     groups: ClassVar[Sequence[str]] = ()
     order: ClassVar[int] = 100
+    #: Whether --cleavage-suite=all runs it.
+    in_all: ClassVar[bool] = True
     #: Whether --cleavage-data may give it a path.
     reads_paths: ClassVar[bool] = False
     #: The named sets that are downloaded, by the word for them in `pytest-cleavage fetch`.
     downloads: ClassVar[Mapping[str, str]] = {}
     #: Whether each row is a slab and its bulk, and each group a material. Only such a suite is
-    #: sampled, and given to users' fixtures.
+    #: given to users' fixtures.
     has_slabs: ClassVar[bool] = False
+    #: Whether it makes its rows from any cleavage set.
+    from_slabs: ClassVar[bool] = False
     #: What is asked of the model for each row's own structure.
     task: ClassVar[Task] = ENERGIES
     #: Words of its report that a newcomer may not know, and their meanings.
     glossary: ClassVar[Mapping[str, str]] = {}
 
     # Data
+
+    @property
+    def reads_slabs(self) -> bool:
+        """Only such a suite is sampled."""
+        return self.has_slabs or self.from_slabs
 
     def open(self, source: Source) -> Dataset:
         raise NotImplementedError
@@ -148,6 +157,10 @@ class Suite:
         return {}
 
     # Checks
+
+    def sample_size(self, table: Table) -> int:
+        """How many independent figures a metric is the mean of; see `watch.share`."""
+        return len(table)
 
     def least_tolerance(self, metric: str, table: Table) -> float:
         """A floor under a metric's default tolerance, where one row is a large step."""

@@ -1,24 +1,14 @@
 """The calculator's contract: what held must hold, and the rest may not get much worse."""
 
-import io
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
-
-from ase import Atoms
 
 from pytest_cleavage.contract.outcome import LIMITS, MOST_GROWTH, Outcome
-from pytest_cleavage.core import files
-from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.finding import EPSILON, Finding, note
 from pytest_cleavage.engine.audit import Audit
 from pytest_cleavage.gate.checks import drift
 from pytest_cleavage.gate.comparison import Comparison
-
-#: Under the rootdir, where the structures that show a failure go.
-FOLDER = "cleavage-failures"
 
 
 def check(comparison: Comparison) -> Iterator[Finding]:
@@ -107,25 +97,6 @@ def never_held(outcomes: Sequence[Outcome]) -> Iterator[Finding]:
         heading = "the calculator breaks its contract here, so later ones may too:"
         lines = (re.sub(r"; the most allowed.*", "", each).replace("\n", "\n  ") for each in broken)
         yield note("contract", "\n".join([heading, *lines]))
-
-
-def write_examples(
-    model: str, outcomes: Sequence[Outcome], failures: Sequence[Finding], root: Path
-) -> Iterator[str]:
-    """Write the structures that show each failure, and say where they are."""
-    named = {(each.what, each.subject) for each in failures}
-    for outcome in outcomes:
-        if outcome.frames and (outcome.check, outcome.case) in named:
-            from ase.io.extxyz import write_extxyz  # Slow to import.
-
-            info = {"model": model, "case": outcome.name, "found": outcome.text}
-            frames = [Atoms(**vars(frame), info=info) for frame in outcome.frames]
-            write_extxyz(text := io.StringIO(), frames)
-            path = root / FOLDER / re.sub(r"[^\w.+=-]", "_", f"{model}-{outcome.check}.extxyz")
-            with suppress(CleavageError):
-                files.write_text(path, text.getvalue())
-                files.write_text(path.with_name(".gitignore"), "*\n")
-                yield f"structures that show {outcome.check}: {path.relative_to(root)}"
 
 
 def _atoms(outcome: Outcome) -> float:

@@ -72,7 +72,7 @@ def nothing_scored(run: Run) -> Finding:
     message = f"no {run.suite.noun} could be scored"
     if known := run.measured.lacking and run.measured.elements:
         message += f": none of {run.table.name} is made of the model's {some(known, 10)} alone"
-        message += f". {BUILD_ADVICE}" if run.suite.has_slabs else ""
+        message += f". {BUILD_ADVICE}" if run.suite.reads_slabs else ""
     return failure("coverage", message)
 
 

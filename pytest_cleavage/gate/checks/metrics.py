@@ -32,7 +32,9 @@ def watches(comparison: Comparison) -> Iterator[Watch]:
             values: list[Any] = [metric.judged(name, side) for side in (now, *seeds)]
             if None not in values:
                 is_relative = metric.relative and key not in comparison.given
-                relative = is_relative * share(len(table)) * abs(np.mean(values[1:]))
+                relative = (
+                    is_relative * share(run.suite.sample_size(table)) * abs(np.mean(values[1:]))
+                )
                 yield _watch(metric, key, values, max(tolerance, relative))
 
 

@@ -54,27 +54,34 @@ class CHGNetAdapter(GraphAdapter):
 
     def forward_batch(self, batch: Batch) -> Iterable[float]:
         with torch.inference_mode(), self.cpu_kernels:
-            return [energy for energy, _ in self._predict(batch, "e")]
+            return self._energies(self._on_device(batch)).tolist()
 
     def forces_batch(self, batch: Batch) -> Sequence[tuple[float, Any]]:
-        return [(e, forces.detach().cpu().numpy()) for e, forces in self._predict(batch, "ef")]
+        """The model's own way to them also builds the graph that training needs, and is slower."""
+        graphs = self._on_device(batch)
+        fractions = [graph.atom_frac_coord.requires_grad_() for graph in graphs]
+        energies = self._energies(graphs)
+        slopes = torch.autograd.grad(energies.sum(), fractions, materialize_grads=True)
+        forces = (
+            -slope.cpu().numpy() @ np.linalg.inv(cell).T
+            for slope, cell in zip(slopes, batch.cells, strict=True)
+        )
+        return list(zip(energies.tolist(), forces, strict=True))
 
-    def _predict(self, batch: Batch, task: str) -> list[tuple[float, Any]]:
-        graphs = [graph.to(self.calculator.device) for graph in self.graphs(batch)]
-        for graph in graphs:
-            graph.atom_frac_coord.requires_grad_("f" in task)
+    def _on_device(self, batch: Batch) -> list[Any]:
+        return [graph.to(self.calculator.device) for graph in self.graphs(batch)]
+
+    def _energies(self, graphs: Sequence[Any]) -> Any:
         # The model skips its bond layers if a batch has no angle at all, which changes the
         # energy under some weights. So structures with none go in a batch of their own.
         angled = np.array([len(graph.bond_graph) > 0 for graph in graphs])
-        found: dict[int, tuple[float, Any]] = {}
-        for places in filter(len, map(np.flatnonzero, (angled, ~angled))):
-            with self._without_last_angles():
-                output = self.module([graphs[place] for place in places], task=task)
-            sizes = batch.sizes[places] if self.module.is_intensive else 1
-            energies = (np.array(output["e"].tolist()) * sizes).tolist()
-            forces = output.get("f", [None] * len(places))
-            found.update(zip(places, zip(energies, forces, strict=True), strict=True))
-        return [found[place] for place in range(len(batch))]
+        parts = list(filter(len, map(np.flatnonzero, (angled, ~angled))))
+        with self._without_last_angles():
+            found = [self.module([graphs[place] for place in part], task="e") for part in parts]
+        energies = torch.cat([each["e"] for each in found]).double()
+        if self.module.is_intensive:
+            energies = energies * torch.cat([each["atoms_per_graph"] for each in found])
+        return energies[np.argsort(np.concatenate(parts)).tolist()]
 
     def _without_last_angles(self) -> AbstractContextManager[object]:
         """No layer reads the angles' last update."""

@@ -10,7 +10,7 @@ from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data import inputs
 from pytest_cleavage.data.dataset import Contents, Dataset, Source
-from pytest_cleavage.models.task import RELAX
+from pytest_cleavage.models.task import Relax
 from pytest_cleavage.suites.base import Published, Scored
 from pytest_cleavage.suites.blame import Blame
 from pytest_cleavage.suites.blocks import Block
@@ -28,7 +28,8 @@ class Relaxed(Cleavage):
     named_data = (FACETS.stem,)
     downloads = {}
     order = 4
-    task = RELAX
+    task = Relax()
+    in_all = False
     metrics = accuracy.METRICS
     errors = accuracy.RelaxedErrors
     glossary = {**Cleavage.glossary, **accuracy.GLOSSARY}
