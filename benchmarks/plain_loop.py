@@ -54,22 +54,23 @@ def cleavage_energy(slab, bulk, energy):
     return float(1000 * (energy(slab) - len(slab) / len(bulk) * energy(bulk)) / (2 * area))
 
 
+def name_of(slab):
+    return f"{slab.info['mpid']}/{','.join(map(str, slab.info['miller']))}/{slab.info['term']}"
+
+
 def loop(frames, energy):
-    return {
-        f"{slab.info['mpid']}/{','.join(map(str, slab.info['miller']))}/{slab.info['term']}": (
-            cleavage_energy(slab, bulk, energy)
-        )
-        for slab, bulk in zip(frames[::2], frames[1::2], strict=True)
-    }
+    pairs = zip(frames[::2], frames[1::2], strict=True)
+    return {name_of(slab): cleavage_energy(slab, bulk, energy) for slab, bulk in pairs}
 
 
-def main(family, checkpoint, data, out, device="cpu"):
-    frames = ase.io.read(data, ":")
-    energy = through(calculator(family, checkpoint, device))
+def main(family, checkpoint, data, out, device="cpu", run=None, warm_up=2):
+    """`run` is another suite's loop, over the frames and the calculator."""
+    frames, model = ase.io.read(data, ":"), calculator(family, checkpoint, device)
+    run = run or (lambda frames, model: loop(frames, through(model)))
     # Nequix compiles for each new size, which is not counted, so it sees every size first.
-    loop(frames if family == "nequix" else frames[:4], energy)
+    run(frames if family == "nequix" else frames[: 2 * warm_up], model)
     start = time.perf_counter()
-    predictions = loop(frames, energy)
+    predictions = run(frames, model)
     seconds = time.perf_counter() - start
     Path(out).write_text(json.dumps({"seconds": seconds, "predictions": predictions}))
 

@@ -19,14 +19,22 @@ from pathlib import Path
 
 import compounds
 
+from pytest_cleavage import suites
 from pytest_cleavage.core import progress
+from pytest_cleavage.core.extxyz import format_frame
 from pytest_cleavage.data.convert import convert
-from pytest_cleavage.data.slabs import read_slabs
+from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.models.catalogue import registry
 from pytest_cleavage.suites.relaxed import FACETS
 
 HERE = Path(__file__).resolve().parent
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC")
+LOOPS = {
+    "cleavage": "plain_loop.py",
+    "relaxed": "relax_loop.py",
+    "decohesion": "decohesion_loop.py",
+    "dynamics": "dynamics_loop.py",
+}
 
 # Notes when the first shard has its model loaded and probed, and when the last one ends.
 CLOCK = """
@@ -63,22 +71,31 @@ def run_gate(command, folder, threads, family):
     return sum(run["samples"]) if family == "nequix" else clock[-1] - clock[0], wall, run
 
 
-def first_reading(data, relaxed):
+def first_reading(data, suite):
     """Seconds to read the set and reduce its cells, which a run does once for each file."""
     progress.FEWEST_FOR_POOL = math.inf  # The loop has one core too.
     start = time.perf_counter()
-    convert("timed", read_slabs(Path(data), relaxed=relaxed))
+    convert("timed", suites.get(suite).read(Path(data), Source(str(data))))
     return time.perf_counter() - start
 
 
-def rival(family, weights, python, data, options):
+def rival(family, weights, python, data, options, folder):
     """The command that the gate is timed against."""
-    if options.torchsim and options.relaxed:
+    if options.torchsim and options.suite == "relaxed":
         return [options.python, HERE / "relax_loop.py", family, weights, data, "loop", "torchsim"]
     if options.torchsim:
         return [options.python, HERE / "torchsim_static.py", weights, data, "loop"]
-    script = "relax_loop.py" if options.relaxed else "plain_loop.py"
-    return [python, HERE / script, family, weights, data, "loop"]
+    if options.suite == "dynamics":
+        data = heated(data, folder / "heated.extxyz")
+    return [python, HERE / LOOPS[options.suite], family, weights, data, "loop"]
+
+
+def heated(data, path):
+    """The slabs that the suite chooses, as it repeats them."""
+    rows = suites.get("dynamics").read(Path(data), Source(str(data))).rows
+    infos = ({"id": row.id, "kelvin": row.labels["kelvin"]} for row in rows)
+    path.write_text("".join(map(format_frame, (row.terms[0].structure for row in rows), infos)))
+    return path
 
 
 def compare(model, options, data, folder):
@@ -89,11 +106,11 @@ def compare(model, options, data, folder):
     if spec.family == "mace" and not weights:
         weights = folder / "random.model"
         timed([python, HERE / "random_mace.py", "omat", weights], folder, options.threads)
-    loop = rival(spec.family, weights or spec.checkpoint, python, data, options)
+    loop = rival(spec.family, weights or spec.checkpoint, python, data, options, folder)
     gate = [sys.executable, "-m", "pytest", "-p", "clocked", "--cleavage-update"]
     gate += [f"--cleavage-model={name}", f"--cleavage-data={data}", f"--cleavage-python={python}"]
     gate += ["--cleavage-json=gate", "--cleavage-device=cpu"]
-    gate += ["--cleavage-suite=relaxed"] if options.relaxed else []
+    gate += [f"--cleavage-suite={options.suite}"]
     if options.unknown:
         (folder / "pyproject.toml").write_text(
             f'[tool.cleavage.models."{name}"]\nfactory = "{HERE}/unknown.py:Unknown"\n'
@@ -107,7 +124,7 @@ def compare(model, options, data, folder):
     # The gate's part is short enough for one page fault too many to show, so take a median.
     tries = [run_gate(gate, folder, options.threads, spec.family) for _ in range(options.repeats)]
     fast, gate_wall, run = sorted(tries, key=lambda each: each[0])[len(tries) // 2]
-    fast += first_reading(data, options.relaxed)
+    fast += first_reading(data, options.suite)
     apart = max(abs(value - run["predictions"][row]) for row, value in plain["predictions"].items())
     print(
         f"| {name} | {len(run['predictions'])} | {plain['seconds']:.1f} s | {fast:.2f} s "
@@ -122,7 +139,7 @@ def main():
     parser.add_argument("models", nargs="+", metavar="NAME[=WEIGHTS]")
     parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
     parser.add_argument("--torchsim", action="store_true", help="time it in place of the loop")
-    parser.add_argument("--relaxed", action="store_true", help="time the relaxed suite")
+    parser.add_argument("--suite", choices=list(LOOPS), default="cleavage")
     parser.add_argument("--unknown", action="store_true", help="hide the model from its adapter")
     parser.add_argument("--slabs", type=int, help="this many copies of the held-out slabs")
     parser.add_argument("--repeats", type=int, default=5, help="of the gate, for a median")
@@ -133,11 +150,11 @@ def main():
         folder = Path(name)
         (folder / "clocked.py").write_text(CLOCK)
         data = options.data or folder / "compounds.extxyz"
-        if options.relaxed:
+        if options.suite == "relaxed":
             data = options.data or FACETS
         elif not options.data:
             compounds.write(data, slabs=options.slabs)
-        print("| Model | Slabs | Loop | Gate | Ratio | Apart, meV/Å² | Whole loop | gate | ratio |")
+        print("| Model | Slabs | Loop | Gate | Ratio | Apart | Whole loop | gate | ratio |")
         for model in options.models:
             compare(model, options, data, folder)
 

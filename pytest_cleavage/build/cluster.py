@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import ase.io
 import numpy as np
@@ -51,8 +52,9 @@ def export(surfaces: Sequence[Surface], folder: Path, kind: str | None) -> int:
     frames = []
     for surface in surfaces:
         curve = " ".join(jobs[each.key] for each in surface.curve.values())
-        own = {"job": jobs[surface.slab.key]} | ({"curve_jobs": curve} if curve else {})
-        frames += [surface.slab.frame(**surface.labels, **own)]
+        labels: dict[str, Any] = surface.labels | {"job": jobs[surface.slab.key]}
+        labels |= {"curve_jobs": curve} if curve else {}
+        frames += [surface.slab.frame(**labels)]
         frames += [surface.bulk.frame(job=jobs[surface.bulk.key])]
     files.write_text(folder / INDEX, "".join(frames))  # Last, so that it marks a whole export.
     return len(named)

@@ -112,8 +112,8 @@ class _Slab:
 
     def result(self) -> Properties:
         frames = (
-            format_frame(structure, info | {"thermostat_K": self.kelvin}, decimals=4)
-            for structure, info in self._kept
+            format_frame(replace(each, positions=each.positions.round(4)), info)
+            for each, info in self._kept
         )
         energy_range = round(1000 * float(np.ptp(self._totals or [0])) / len(self.start), 6)
         trajectory = Trajectory(energy_range, self._steps, self.trouble, "".join(frames))

@@ -29,9 +29,9 @@ def rows(
     crystals: Mapping[str, cut.Crystal], taken: Collection[PlaneKey], teacher: Teacher
 ) -> dict[str, list[str]]:
     """Each material's rows as extxyz. `taken` are the planes that have DFT slabs."""
-    lengths = [command.CUTTING[name] for name in ("thickness", "vacuum", "k_length")]
+    thickness, vacuum, mesh = (command.CUTTING[n] for n in ("thickness", "vacuum", "k_length"))
     for max_index in (1, 2, 3):
-        settings = cut.Settings(max_index, *lengths)
+        settings = cut.Settings(max_index, thickness, vacuum, mesh)
         found = [sorted(_surfaces(*each, settings, taken), key=_size) for each in crystals.items()]
         if sum(map(len, found)) + len(taken) >= ENOUGH:
             break

@@ -77,7 +77,9 @@ class CHGNetAdapter(GraphAdapter):
         angled = np.array([len(graph.bond_graph) > 0 for graph in graphs])
         parts = list(filter(len, map(np.flatnonzero, (angled, ~angled))))
         with self._without_last_angles():
-            found = [self.module([graphs[place] for place in part], task="e") for part in parts]
+            found = [
+                self.module([graphs[place] for place in part.tolist()], task="e") for part in parts
+            ]
         energies = torch.cat([each["e"] for each in found]).double()
         if self.module.is_intensive:
             energies = energies * torch.cat([each["atoms_per_graph"] for each in found])

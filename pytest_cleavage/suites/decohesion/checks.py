@@ -27,6 +27,8 @@ FAULTS = {
 }
 #: In meV/Å² and in GPa. They are added to a size, so that a weak plane's bound is not too tight.
 SIZE_OFFSET, PEAK_OFFSET = 20.0, 2.0
+#: A move from the baseline may be this many times as large, since it may be a gain.
+WITHOUT_REFERENCE = 1.3
 _UNIT = "meV/Å²"
 
 #: One plane's shape in the run, and then in each of the baseline's seeds.
@@ -82,7 +84,10 @@ def _distance(shape: Shape, sides: _Sides) -> float:
 def _bound(sides: _Sides, check: str, given: Mapping[str, float]) -> float:
     first = sides[1]
     if check != "peak_stress":
-        return allowed(first, check, given)
-    old = float(np.mean([each.peak for each in sides[1:]]))
-    size = old if np.isnan(first.reference_peak) else first.reference_peak
-    return given.get(check, TOLERANCES[check]) / 100 * (abs(size) + PEAK_OFFSET)
+        is_unlabelled = check == "curve" and np.isnan(first.error)
+        return allowed(first, check, given) * (WITHOUT_REFERENCE if is_unlabelled else 1)
+    share = given.get(check, TOLERANCES[check]) / 100
+    if np.isfinite(first.reference_peak):
+        return share * (first.reference_peak + PEAK_OFFSET)
+    old = abs(float(np.mean([each.peak for each in sides[1:]])))
+    return share * (old + PEAK_OFFSET) * WITHOUT_REFERENCE

@@ -72,8 +72,8 @@ class Dynamics(FromSlabs):
 
     def regressions(self, change: Change) -> Iterator[Finding]:
         table, allowed = change.table, self._tolerance(change, "survival")
-        were_sound = np.all([old["trouble"] == "" for old in change.old_tables], axis=0)
-        rows = np.flatnonzero(were_sound & (table["trouble"] != ""))
+        before = np.max([_gravity(old) for old in change.old_tables], axis=0)
+        rows = np.flatnonzero(_gravity(table) > before)
         if len(rows) <= allowed:
             yield Finding("survival", "passed", f"{len(rows)} slabs are newly in trouble")
         else:
@@ -97,6 +97,11 @@ class Dynamics(FromSlabs):
 
     def _tolerance(self, change: Change, check: str) -> float:
         return change.given.get(check, self.checks[check])
+
+
+def _gravity(table: Table) -> np.ndarray:
+    """Whether a slab first loses an atom, collapses or blows up is chance."""
+    return (table["trouble"] != "").astype(int) + (table["trouble"] == "gave NaN")
 
 
 def _least_steps(change: Change) -> np.ndarray:
