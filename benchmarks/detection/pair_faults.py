@@ -4,7 +4,6 @@ import numpy as np
 from ase.calculators.calculator import Calculator
 from ase.data import atomic_numbers
 from ase.neighborlist import neighbor_list
-from ase.stress import full_3x3_to_voigt_6_stress
 
 REACH = 5.0
 
@@ -45,7 +44,7 @@ class WithPairs(Calculator):
         np.add.at(forces, second, -pulls)
         added = {"energy": energies.sum(), "free_energy": energies.sum(), "forces": forces}
         if atoms.cell.rank == 3:
-            added["stress"] = full_3x3_to_voigt_6_stress(pulls.T @ vectors) / atoms.get_volume()
+            added["stress"] = pulls.T @ vectors / atoms.get_volume()  # CHGNet's is 3 by 3.
         for name in added.keys() & self.results.keys():
             self.results[name] = self.results[name] + added[name]
 

@@ -185,7 +185,7 @@ def _bounds(given: Mapping[str, float] | None, kind: rules.Kind, run: Run) -> ru
     texts = [f"{key}={value}" for key, value in (given or {}).items()]
     parsed = [rules.parse(text, kind, [run.suite], {run.table.name: run.suite}) for text in texts]
     for rule in parsed:
-        if rule.suite is not run.suite:
+        if rule.suite.name != run.suite_name:
             raise CleavageError(f"The {kind} {rule.text} is for the {rule.suite.name} suite.")
     return rules.as_bounds(parsed)
 

@@ -27,11 +27,15 @@ def _columns(rows: Sequence[Row]) -> dict[str, np.ndarray]:
         "id": [row.id for row in rows],
         "group": [row.group for row in rows],
         "reference": [row.reference for row in rows],
-        "elements": [" ".join(sorted(row.terms[0].structure.elements)) for row in rows],
+        "elements": [" ".join(_elements(row)) for row in rows],
         "cost": [sum(len(term.structure) for term in row.terms) for row in rows],
     }
     columns |= {label: [row.labels[label] for row in rows] for label in rows[0].labels}
     return {name: np.array(values) for name, values in columns.items()}
+
+
+def _elements(row: Row) -> list[str]:
+    return sorted(set().union(*(term.structure.elements for term in row.terms)))
 
 
 def _structures(rows: Sequence[Row]) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from ase import Atoms
 from ase.constraints import FixAtoms, FixCartesian, FixScaled
 
 from pytest_cleavage.core import geometry
-from pytest_cleavage.core.errors import CleavageError
+from pytest_cleavage.core.errors import CleavageError, some
 from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import extras, folders, inputs, records, run_log, values, xyz
@@ -71,8 +71,27 @@ class Frame:
         return "slab" if gaps[1] < LEAST_VACUUM else "molecule"
 
     @property
+    def file(self) -> str:
+        return self.where.rpartition(", ")[0] or self.where
+
+    @property
     def settings(self) -> dict[str, str]:
         return {n: str(self.info[n]) for n in _SETTINGS & self.info.keys()} | {**self.run_settings}
+
+
+def clashes_in(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str:
+    """The settings in which two frames differ, so that their energies are on different scales."""
+    differing = sorted(name for name in ours if theirs.get(name, ours[name]) != ours[name])
+    listed = [f"{name} {ours[name]} and {theirs[name]}" for name in differing]
+    return some(listed) if listed else ""
+
+
+def fingerprint(path: Path) -> list[str]:
+    """What identifies the names and the contents of the files that `read` would take."""
+    return [
+        f"{file.relative_to(path)} {inputs.fingerprint(file, [inputs.kind(file)])}"
+        for file in files_in(path)
+    ]
 
 
 def read(paths: Sequence[Path]) -> Iterator[Frame]:
@@ -131,7 +150,10 @@ def _frames(path: Path) -> Iterator[Frame]:
 def _from_xyz(frame: xyz.Frame) -> Frame:
     has_cell = "lattice" in frame.info
     cell = frame.cell() if has_cell else np.zeros((3, 3))
-    structure = Structure(frame.numbers(), np.array(frame.vectors("pos"), float), cell)
+    # As ML-PEG stores a relaxed structure beside its start.
+    is_relaxed = "dft_positions" in frame.names and "dft_energy" in frame.info
+    positions = frame.vectors("dft_positions" if is_relaxed else "pos")
+    structure = Structure(frame.numbers(), np.array(positions, float), cell)
     if (
         structure.positions.ndim != 2
         or not np.isfinite([structure.positions.sum(), cell.sum()]).all()
@@ -172,9 +194,9 @@ def _by_ase(path: Path) -> Iterator[Frame]:
             kind = "espresso-out" if is_espresso else None
             images = ase.io.iread(path, ":", kind, do_not_split_by_at_sign=True)
             if inputs.kind(path) == ".db":
-                images = map(_with_its_keys, ase.db.connect(path).select())
+                images = map(with_its_keys, ase.db.connect(path).select())
             for count, atoms in enumerate(images, 1):
-                frame = _from_ase(f"{path}, structure {count}", atoms)
+                frame = from_ase(f"{path}, structure {count}", atoms)
                 yield replace(frame, converged=converged, run_settings=settings)
     except Exception as error:  # Each of ASE's readers fails in its own way.
         if not settings:
@@ -188,13 +210,13 @@ def _by_ase(path: Path) -> Iterator[Frame]:
         yield Frame(str(path), nothing, [True] * 3, converged=False)
 
 
-def _with_its_keys(row: Any) -> Atoms:
+def with_its_keys(row: Any) -> Atoms:
     atoms = row.toatoms()
     atoms.info |= {**row.get("calculator_parameters", {}), **row.data, **row.key_value_pairs}
     return atoms
 
 
-def _from_ase(where: str, atoms: Atoms) -> Frame:
+def from_ase(where: str, atoms: Atoms) -> Frame:
     results = getattr(atoms.calc, "results", {})
     keys = {**getattr(atoms.calc, "parameters", {}), **atoms.info, **atoms.arrays, **results}
     keys = {name.lower(): value for name, value in keys.items()}

@@ -87,13 +87,17 @@ def _frame_fields(slab: xyz.Frame, bulk: xyz.Frame) -> dict[str, Any]:
 
 
 def _fields(row: Mapping[str, Any]) -> dict[str, Any]:
-    folded = {"_".join(key.lower().split()): value for key, value in row.items()}
+    folded = {_folded(key): value for key, value in row.items()}
     return {"keys": folded} | {
         field: folded[spelling]
         for field, spellings in FIELDS.items()
         for spelling in reversed(spellings)
         if spelling in folded
     }
+
+
+def _folded(key: str) -> str:
+    return "_".join(key.lower().split())
 
 
 def _from_json(name: str, text: IO[str]) -> _Rows:
@@ -104,23 +108,28 @@ def _from_json(name: str, text: IO[str]) -> _Rows:
 
 
 def _from_csv(name: str, text: IO[str]) -> _Rows:
+    for where, row in csv_rows(name, text, "miller"):
+        if "bulk" not in _fields(row):
+            raise CleavageError(
+                f"{name} has no bulk cells, without which there is no cleavage energy. "
+                "Add them in a column `bulk` or `structure_bulk`."
+            )
+        yield where, row
+
+
+def csv_rows(name: str, text: IO[str], needed: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row by its headings, in lower case. The header is the line with the `needed` one."""
     csv.field_size_limit(2 * LONGEST_LINE)
     # Spreadsheets put titles above the header, and separate by what the locale says.
     above = 0
     for header in itertools.islice(text, 20):
         delimiter = max(",;\t|", key=header.count)
-        names = next(csv.reader([header], delimiter=delimiter), [])
-        found = _fields(dict.fromkeys(names))
-        if "miller" in found:
+        names = list(map(_folded, next(csv.reader([header], delimiter=delimiter), [])))
+        if needed in names:
             break
         above += 1
     else:
-        raise CleavageError(f"{name} has no header with a `miller` column.")
-    if "bulk" not in found:
-        raise CleavageError(
-            f"{name} has no bulk cells, without which there is no cleavage energy. "
-            "Add them in a column `bulk` or `structure_bulk`."
-        )
+        raise CleavageError(f"{name} has no header with a `{needed}` column.")
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -128,7 +137,7 @@ def _from_csv(name: str, text: IO[str]) -> _Rows:
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise CleavageError(f"{where}: {len(cells)} cells under {len(names)} headings.")
             if any(cell.strip() for cell in cells):
-                yield where, dict(zip(names, cells, strict=False))
+                yield where, dict(itertools.zip_longest(names, cells[: len(names)]))
     except csv.Error as error:
         raise CleavageError(f"{name}, line {above + 1 + reader.line_num}: {error}.") from error
 

@@ -13,11 +13,10 @@ import spglib
 from pytest_cleavage.build.crystals import told_apart
 from pytest_cleavage.build.cut import Crystal
 from pytest_cleavage.core import geometry, reduce
-from pytest_cleavage.core.errors import some
 from pytest_cleavage.core.progress import progress_bar
 from pytest_cleavage.core.symmetry import SYMPREC, ask_spglib, spglib_cell
 from pytest_cleavage.data import doubts, stacking
-from pytest_cleavage.data.loose import Frame
+from pytest_cleavage.data.loose import Frame, clashes_in
 from pytest_cleavage.data.slab_record import formula
 from pytest_cleavage.own_data import likeness, planes
 
@@ -129,7 +128,7 @@ def _materials(
     """The crystals among the bulks that were computed with these settings, or why there is none."""
     if not bulks:
         return LeftOut("slabs with no bulk of their formula, as with adsorbates")
-    clashes = {frame: _clashes(dict(settings), frame.settings) for frame in bulks}
+    clashes = {frame: clashes_in(dict(settings), frame.settings) for frame in bulks}
     if all(clashes.values()):
         return LeftOut("slabs whose bulks were all computed with other settings", clashes[bulks[0]])
     ordered = sorted((frame for frame in bulks if not clashes[frame]), key=likeness.per_atom)
@@ -139,13 +138,6 @@ def _materials(
             found[leader].append(frame)
     materials = [Material(c, own) for f, own in found.items() if (c := _crystal(f))]
     return materials or LeftOut("slabs whose bulks are all rattled")
-
-
-def _clashes(ours: dict[str, str], theirs: dict[str, str]) -> str:
-    differing = sorted(name for name in ours if theirs.get(name, ours[name]) != ours[name])
-    return (
-        some([f"{name} {ours[name]} and {theirs[name]}" for name in differing]) if differing else ""
-    )
 
 
 def _relaxed(ordered: Iterable[Frame]) -> Iterator[Frame]:

@@ -14,7 +14,7 @@ from pytest_cleavage.results.run import Run, outcome_columns
 from pytest_cleavage.results.verdict import Judged, Verdict
 
 _FIRST = ("suite", "data", "model", "id", "status", "unit", "prediction", "reference", "error")
-_INTERNAL = ("cost", "structures", "unit_named", "has_gain", "lattice")
+_INTERNAL = ("cost", "structures", "unit_named", "has_gain", "lattice", "per_area", "gases")
 #: Where a spreadsheet would begin a formula. In some locales a cell also starts at a semicolon.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])')
 #: Names such as 001, 1e-4 and 3-5, which it would turn into numbers or dates.

@@ -83,7 +83,7 @@ def baseline_in(path: Path, run: Run) -> Baseline:
     stored = read_either(path)
     if isinstance(stored, Baseline):
         return stored
-    runs = [other for other, _ in stored.runs if other.suite is run.suite]
+    runs = [other for other, _ in stored.runs if other.suite_name == run.suite_name]
     saved = [other for other in runs if other.table.digest == run.table.digest]
     saved = saved or [other for other in runs if other.table.name == run.table.name]
     matches = [other for other in saved if other.model == run.model] or saved

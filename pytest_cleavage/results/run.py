@@ -133,7 +133,7 @@ class Run:
 
     @property
     def suite(self) -> Suite:
-        return suites.get(self.suite_name)
+        return suites.get(self.suite_name).on(self.table)
 
     @property
     def title(self) -> str:

@@ -83,7 +83,7 @@ def _source(text: PathSetting, suite: Suite, settings: Settings) -> Source:
         if text.text.lower() in other.named_data and not text.path.exists():
             raise CleavageError(
                 f"{text.text} is a set of the {other.name} suite. The {suite.name} suite has "
-                f"{', '.join(suite.named_data)}, and takes files."
+                f"{', '.join(suite.named_data) or 'none'}, and takes files."
             )
     return Source(str(text.path), unit, settings.drop_hubbard)
 
@@ -94,12 +94,14 @@ def _default_data(suite: Suite, models: Sequence[ModelSpec], gate: Gate) -> str:
     A project's own baselines count before the package's. A set that must be downloaded is taken
     only if every model has a baseline there, and none has one elsewhere.
     """
+    if not suite.named_data:
+        raise CleavageError(f"The {suite.name} suite needs your files: add --cleavage-data.")
     if gate.rules.against_file:
         stored = results.read_either(gate.rootdir / gate.rules.against_file)
         if isinstance(stored, Baseline):
             held = {stored.data}
         else:
-            held = {run.table.name for run, _ in stored.runs if run.suite is suite}
+            held = {run.table.name for run, _ in stored.runs if run.suite_name == suite.name}
         return next((data for data in suite.named_data if data in held), suite.named_data[0])
     found, own = dict.fromkeys(suite.named_data, 0), dict.fromkeys(suite.named_data, 0)
     for model in models:

@@ -111,6 +111,10 @@ class Suite:
     def open(self, source: Source) -> Dataset:
         raise NotImplementedError
 
+    def on(self, table: Table) -> "Suite":
+        """The suite as it is for one set, if its unit depends on that."""
+        return self
+
     def rattled(self, source: Source) -> Mapping[str, Rattled]:
         """More structures to audit, by name, for elements on which the set has no forces."""
         return {}

@@ -57,10 +57,9 @@ def test_frames_are_known_by_their_atoms_in_any_order(read):
         (ATOM + frame("Fe", -8) + frame("Fe O", -9, side=8), "is not that of the bare slab"),
         (ATOM + IRON + frame("Fe Ni", -9), "FeNi is not a slab of one element"),
         (IRON + frame("O O", -9), "O2 is not a slab"),
-        (IRON + frame("O", "nan"), "not finite"),
+        (IRON + frame("O", "nan"), "that is finite"),
         (IRON + frame("O", -1, side=0), "under 1 Å³"),
         (IRON + ATOM.replace("ref_energy", "e"), "no ref_energy or energy"),
-        (IRON + ATOM.replace("ref_", 'pbc="T T F" ref_'), "not periodic"),
     ],
     ids=lambda value: "" if "\n" in value else value,
 )

@@ -1,6 +1,5 @@
 """Oxygen on elemental slabs: extxyz frames of a slab, the slab with one O, and the O atom."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from ase.data import atomic_numbers
 
-from pytest_cleavage.core import files, geometry
+from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import download, inputs, store, xyz
+from pytest_cleavage.data import download, inputs, loose, store
 from pytest_cleavage.data.dataset import Contents, Dataset, Row, Term
 from pytest_cleavage.data.hubbard import U_METALS
 
@@ -27,8 +26,6 @@ REMOTE = download.Remote(
 )
 #: A checksum of the authors' adsorption energies, by which any copy of their set is known.
 _WARFORD_ENERGIES = "ff699c17e0b14a97467b937e5c07e6ed8db77a436672d572d3162bae6c1d554f"
-_ENERGY_KEYS = ("ref_energy", "energy")
-_MOST_ATOMS = 2_000
 
 
 class _Calculation(NamedTuple):
@@ -95,25 +92,8 @@ def _only(found: list[_Calculation], what: str, path: Path) -> _Calculation:
 def _calculations(path: Path) -> Iterator[_Calculation]:
     # One object for each structure, so that the O atom is stored once however the files are cut.
     known: dict[object, Structure] = {}
-    for name, opened in inputs.texts(path, inputs.XYZ):
-        with opened as text:
-            for frame in xyz.frames(name, text, _MOST_ATOMS):
-                try:
-                    structure, energy = _read(frame)
-                except ValueError as error:
-                    raise CleavageError(f"{frame.where}: {error}.") from None
-                structure = known.setdefault(structure.to_bytes(), structure)
-                yield _Calculation(structure, energy, name, frame.where)
-
-
-def _read(frame: xyz.Frame) -> tuple[Structure, float]:
-    key = next((key for key in _ENERGY_KEYS if key in frame.info), None)
-    if key is None:
-        raise ValueError(f"it has no {' or '.join(_ENERGY_KEYS)}, the DFT energy in eV")
-    structure, energy = frame.structure(), xyz.to_float(frame.info[key])
-    if not math.isfinite(energy + structure.positions.sum() + structure.cell.sum()):
-        raise ValueError(f"its {key}, Lattice or positions are not finite")
-    geometry.check_cell(structure, "structure")
-    if not all(frame.pbc):
-        raise ValueError('it is not periodic on all three axes: give it vacuum and pbc="T T T"')
-    return structure, energy
+    for frame in loose.read(inputs.files(path, inputs.XYZ)):
+        if frame.energy is None:
+            raise CleavageError(f"{frame.where}: it has no ref_energy or energy that is finite.")
+        structure = known.setdefault(frame.structure.to_bytes(), frame.structure)
+        yield _Calculation(structure, frame.energy, frame.file, frame.where)
