@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from pytest_cleavage.build import command as build
-from pytest_cleavage.commands import accept, fetch, merge, models, report, worst
+from pytest_cleavage.commands import accept, comment, fetch, merge, models, report, worst
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.own_data import importing, init_command, labelling
 from pytest_cleavage.training import audit_command, shift_command
@@ -21,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in (
         accept,
         build,
+        comment,
         fetch,
         importing,
         init_command,

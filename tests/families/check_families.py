@@ -64,7 +64,7 @@ def python_for():
             or isolated_python(ModelSpec(family, family, family))
         )
     )
-    shutil.rmtree(files.cache_dir("environments"))
+    shutil.rmtree(files.cache_dir("environments"), ignore_errors=True)
 
 
 @pytest.fixture(scope="module")

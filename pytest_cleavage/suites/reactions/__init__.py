@@ -122,7 +122,7 @@ class _PerArea(Reactions):
     unit = "meV/Å²"
     drift = 0.04
     metrics = _metrics(unit, 2, 2.0)
-    checks = {"adsorbate": 20.0, "reaction": 40.0}
+    checks = {"adsorbate": 30.0, "reaction": 60.0}
 
 
 SUITE, _PER_AREA = Reactions(), _PerArea()
