@@ -340,7 +340,7 @@ def test_the_embedded_set_is_relaxed_and_near_published_values():
         assert slab.info["ref_surface_energy"] < slab.info["ref_cleavage_energy"] + 2e-5
         assert "'ecut': 600" in slab.info["settings"]
     found = {samples.slab_id(slab): 16.0218 * slab.info["ref_surface_energy"] for slab in frames}
-    # In J/m², from the Materials Project's slabs; see docs/relaxed.md.
+    # In J/m², from the Materials Project's slabs; see references/README.md.
     published = {"Cu/1,0,0/0": 1.468, "Cu/1,1,0/0": 1.569, "Cu/1,1,1/0": 1.319}
     assert {row: found[row] for row in published} == pytest.approx(published, rel=0.05)
 

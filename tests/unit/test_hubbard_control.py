@@ -82,7 +82,8 @@ def test_a_fault_planted_in_the_control_is_found(stored):
 
 @pytest.mark.parametrize("model", [CONTROL, *WITH_U])
 def test_the_table_in_the_docs_is_of_these_predictions(stored, model):
-    page = (ROOT / "docs/hubbard.md").read_text().replace("−", "-").replace("`", "")
+    page = (ROOT / "benchmarks/README.md").read_text().split("## The models on the Hubbard")[1]
+    page = page.split("\n## ")[0].replace("−", "-").replace("`", "")
     rows = {cells[0]: cells for line in page.splitlines() if (cells := line[2:-2].split(" | "))}
     scores = {}
     for name in SUITES:

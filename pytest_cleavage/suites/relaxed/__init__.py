@@ -33,7 +33,7 @@ class Relaxed(Cleavage):
     metrics = accuracy.METRICS
     errors = accuracy.RelaxedErrors
     glossary = {**Cleavage.glossary, **accuracy.GLOSSARY}
-    # Rounding can end a relaxation a step earlier or later; see docs/relaxed.md.
+    # Rounding can end a relaxation a step earlier or later; see benchmarks/README.md.
     drift = 0.1
     checks = {**Cleavage.checks, troubles.CHECK: 0}
 
