@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import adsorbates  # noqa: E402
 import corrections  # noqa: E402
 import curves  # noqa: E402
 import jobs  # noqa: E402
@@ -22,6 +23,7 @@ from pytest_cleavage.core.errors import CleavageError  # noqa: E402
 STAGES = {
     "forces": jobs.forces,
     "decohesion": curves.decohesion,
+    "reactions": adsorbates.reactions,
     "corrections": corrections.corrections,
 }
 

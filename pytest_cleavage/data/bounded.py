@@ -1,4 +1,4 @@
-"""A stream that stops at what no data file holds, before it fills the memory or the day."""
+"""A stream that stops at what no data file holds, before it uses too much memory or time."""
 
 import io
 import math

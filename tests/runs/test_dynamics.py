@@ -71,7 +71,7 @@ def test_the_ranges_are_the_plain_loops_alone_and_in_a_batch(slabs):
 @pytest.mark.parametrize(
     ("bug", "check", "said"),
     [
-        ("forces *= 0.9", "conservation", "not the slope of the energy"),
+        ("forces *= 0.9", "conservation", "are not its slope"),
         ("energy += 0.05 * np.floor(20 * atoms.positions[0, 0] % 2)", "conservation", "rose from"),
         ("forces[atoms.positions[:, 2].argmax(), 2] += 3", "survival", "lost an atom"),
         ("forces[0, 0] = np.nan", "survival", "gave NaN by step 1 at 951 K"),

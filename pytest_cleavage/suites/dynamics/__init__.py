@@ -84,7 +84,7 @@ class Dynamics(FromSlabs):
     def blame(self, change: Change, failures: Sequence[Finding]) -> tuple[Blame, list[str]]:
         blamed, lines = super().blame(change, failures)
         if any(each.what == "conservation" for each in failures):
-            cause = "the forces are not the slope of the energy, or the energy jumps"
+            cause = "somewhere the energy jumps or is too steep, or the forces are not its slope"
             return replace(blamed, cause=cause), lines
         return blamed, []
 
