@@ -61,14 +61,13 @@ def tuned(folder, suite, recipe):
 
 
 def fine_tuned(suite, recipes, folder):
-    """The bounds were chosen on the first three seeds, and the rest is held out."""
+    """Against the model that they began from, and the seeds against one another."""
     results = {recipe: tuned(folder, suite, recipe) for recipe in recipes}
     for recipe, result in results.items():
         kind = "sound" if recipe in fine_tunes.SOUND else "broken"
         report(f"{suite}, {recipe} ({kind})", [compare(result, "chgnet")])
     seeds = [results[recipe] for recipe in fine_tunes.SEEDS]
-    for label, some in (("the first three seeds", seeds[:3]), ("all six seeds", seeds)):
-        report(f"{suite}, {label}", [compare(*pair) for pair in itertools.permutations(some, 2)])
+    report(f"{suite}, seeds", [compare(*pair) for pair in itertools.permutations(seeds, 2)])
 
 
 def planted(folder):

@@ -93,7 +93,9 @@ class Reactions(Suite):
         yield Watch("reaction", shown, table.ids, sides[0], sides[1:], allowed, elements)
 
     def blame(self, change: Change, failures: Sequence[Finding]) -> tuple[Blame, list[str]]:
-        blamed, lines = super().blame(change, failures)
+        # Each of these checks is of errors, so the rows are blamed as for the MAE.
+        as_mae = [replace(f, what="mae") if f.what in self.checks else f for f in failures]
+        blamed, lines = super().blame(change, as_mae)
         table = change.table
         worse_by = abs(change.new - table["reference"]) - abs(change.old - table["reference"])
         for division in errors.DIVISIONS:
