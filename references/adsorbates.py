@@ -25,6 +25,8 @@ ADSORBATES = {"H": 0, "O": 0, "N": 0, "OH": 0.98, "CO": 1.16}
 #: In Å, PBE's bonds.
 DIATOMICS = {"H2": 0.750, "N2": 1.103, "O2": 1.220, "CO": 1.136}
 LAYERS, VACUUM, K_LENGTH = 3, 13.0, 25
+#: At 450 eV, forming NH3 and H2O is 0.06 and 0.04 eV from its value at 900. At 600, within 0.02.
+CUTOFF = {"mode": {"name": "pw", "ecut": 600}}
 
 
 def bare(metal):
@@ -69,7 +71,7 @@ def structures(calculator):
 
 def reactions():
     for atoms in ase.io.read(PATH, ":"):
-        name, settings = atoms.info["name"], corrections.FOR_ENERGIES
+        name, settings = atoms.info["name"], corrections.FOR_ENERGIES | CUTOFF
         mesh = [*jobs.mesh(atoms, K_LENGTH)[:2], 1]
         if len(atoms) <= 3:
             spin = {"magmoms": [1, 1]} if name == "O2" else {}

@@ -12,9 +12,11 @@ from pytest_cleavage.build.surface import Calculation, Surface
 from pytest_cleavage.core.structure import Structure
 
 PATH = jobs.DATA / "planes.extxyz"
-#: In Å, for the mesh across the plane. That in the plane is each slab's `kpts`.
-METALS = {"Al": 40, "Cu": 27, "Li": 27, "PtTe2": 27}
-OTHERS = 16
+#: In Å, for the mesh across the plane, where it is not 16. That in the plane is each slab's `kpts`.
+K_LENGTHS = {"Al": 40, "Cu": 27, "Li": 27, "PtTe2": 27, "Si": 27, "GaAs": 27}
+METALS = {"Al", "Cu", "Li", "PtTe2"}
+#: At 450 eV their curves are rough by 3 meV/Å², as the grid changes with the cell.
+AT_600_EV = {"LiF", "MgO"}
 
 
 def surfaces():
@@ -22,7 +24,7 @@ def surfaces():
     for slab, bulk in zip(frames[::2], frames[1::2], strict=True):
         name, miller, term = (slab.info[key] for key in ("mpid", "miller", "term"))
         pair = (Calculation(Structure.of(a), tuple(a.info["kpts"].tolist())) for a in (slab, bulk))
-        yield Surface(name, tuple(miller), term, *pair).with_curve(METALS.get(name, OTHERS))
+        yield Surface(name, tuple(miller), term, *pair).with_curve(K_LENGTHS.get(name, 16))
 
 
 def jobs_of(surface):
@@ -30,6 +32,8 @@ def jobs_of(surface):
     settings = corrections.FOR_ENERGIES | (
         {} if surface.material in METALS else jobs.FOR_INSULATORS
     )
+    if surface.material in AT_600_EV:
+        settings = settings | {"mode": jobs.FOR_FORCES["mode"]}
     return {
         each.key: jobs.Job.of(
             f"{surface.id} at {opening:g} Å", each.atoms(), [*each.kpts], settings

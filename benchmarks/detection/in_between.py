@@ -74,7 +74,9 @@ def planted(folder):
     """A smooth pair term is added to a CHGNet whose new weights are otherwise better."""
     for label, (suite, pair, term) in FAULTS.items():
         sound = subjects.load("0.3.0").calculator
-        run = functools.partial(evaluate, WithPairs(subjects.improved("0.3.0").calculator, pair, term))
+        run = functools.partial(
+            evaluate, WithPairs(subjects.improved("0.3.0").calculator, pair, term)
+        )
         options = {"suite": suite, "elements": pair}
         before = kept(folder, f"{suite} {pair}", functools.partial(evaluate, sound, **options))
         verdict = compare(

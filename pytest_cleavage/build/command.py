@@ -208,7 +208,8 @@ def _label(options: argparse.Namespace) -> tuple[list[Surface], Results]:
     from pytest_cleavage.data.relaxed_record import MOST_ATOMS, TOO_MANY
     from pytest_cleavage.models.process.child import ChildBackend
 
-    recipe = label.GPAW_FOR_RELAXING if options.relax else label.GPAW
+    recipe = label.GPAW_FOR_CURVES if options.decohesion else label.GPAW
+    recipe = label.GPAW_FOR_RELAXING if options.relax else recipe
     spec, placement = calculator(options, options.calculator, recipe)
     surfaces = _cut(options)
     largest = max(surfaces, key=lambda surface: len(surface.slab.structure))

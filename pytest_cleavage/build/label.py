@@ -26,6 +26,8 @@ from pytest_cleavage.models.spec import ModelSpec
 
 GPAW = ModelSpec("gpaw", "gpaw", factory="pytest_cleavage.build.gpaw_recipe:Recipe")
 GPAW_FOR_RELAXING = replace(GPAW, options=FOR_RELAXING)
+#: The grid changes with the cell. At the usual cutoff, that makes an oxide's curve rough.
+GPAW_FOR_CURVES = replace(GPAW, options={"mode": FOR_RELAXING["mode"]})
 
 
 def run(

@@ -70,7 +70,9 @@ def step(toy, github, tmp_path):
         known |= {"inputs.token": "secret", "runner.temp": str(tmp_path)}
         own = dict(STEPS[name]["env"])
         for expression, value in known.items():
-            own = {key: text.replace(f"${{{{ {expression} }}}}", value) for key, text in own.items()}
+            own = {
+                key: text.replace(f"${{{{ {expression} }}}}", value) for key, text in own.items()
+            }
         command = ["bash", "-eo", "pipefail", "-c", STEPS[name]["run"]]
         environment = os.environ | runner | own | more
         return subprocess.run(command, env=environment, capture_output=True, text=True)

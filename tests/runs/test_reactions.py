@@ -141,7 +141,8 @@ def test_a_gas_that_is_off_hides_nothing_else(saved, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("formulas", "cause"), [("Cu4O OPt4", "the adsorbate O got"), ("HPt4 OPt4 COPt4", "the metal Pt got")]
+    ("formulas", "cause"),
+    [("Cu4O OPt4", "the adsorbate O got"), ("HPt4 OPt4 COPt4", "the metal Pt got")],
 )
 def test_what_broke_is_named_first(saved, monkeypatch, formulas, cause):
     before = evaluate(shifted(), "reactions", saved(frames()))
