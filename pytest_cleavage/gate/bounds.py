@@ -59,10 +59,11 @@ def sentence(watch: Watch, place: int) -> str:
 
 
 def _precise_enough(watch: Watch, place: int) -> Metric:
-    """With the digits that a tight bound needs."""
+    """With the digits that a tight bound needs, and that show a narrow failure."""
     size = watch.allowed[place] or abs(watch.worse_by[place])
-    needed = min(math.ceil(-math.log10(size)) + 1, 7) if 0 < size < 1 else 0
-    return replace(watch.shown_as, digits=max(watch.shown_as.digits, needed))
+    excess = watch.worse_by[place] - watch.allowed[place]
+    needed = (math.ceil(-math.log10(x)) for x in (size / 10, excess) if 0 < x < 0.1)
+    return replace(watch.shown_as, digits=min(max([watch.shown_as.digits, *needed]), 7))
 
 
 def limit(watch: Watch, place: int) -> str:

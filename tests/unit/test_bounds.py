@@ -8,11 +8,13 @@ from samples import table_of
 
 from pytest_cleavage.data.dataset import Source
 from pytest_cleavage.engine.audit import Audit, Audited
+from pytest_cleavage.gate import bounds
 from pytest_cleavage.gate.judge import Gate
 from pytest_cleavage.models.spec import Provenance
 from pytest_cleavage.results.baseline import Baseline
 from pytest_cleavage.results.rules import Rules
 from pytest_cleavage.results.run import Measured, Run
+from pytest_cleavage.suites.watch import Watch, figure
 
 TRUTH = {
     f"m{i:02}/{plane}/0": 60.0 + 3 * i + 9 * p for i in range(40) for p, plane in enumerate("ab")
@@ -152,3 +154,9 @@ def test_a_rattled_crystal(symbol, energy, force, failed):
         for each in ((-8.0, pair(0.5)), (energy, pair(force)))
     ]
     assert judge(values(0.8), values(0.8), audits=audits).keys() - {"force_mae"} == failed
+
+
+def test_a_narrow_failure_shows_enough_digits_to_be_seen():
+    new, old, allowed = np.array([0.2712]), np.array([[0.03]]), np.array([0.2391])
+    (found,) = bounds.findings([Watch("force", figure("{}", "eV/Å"), ["Kr"], new, old, allowed)])
+    assert found.message.endswith("to 0.271 eV/Å; the most allowed is 0.269 eV/Å")
