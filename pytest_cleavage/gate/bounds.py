@@ -62,7 +62,7 @@ def _precise_enough(watch: Watch, place: int) -> Metric:
     """With the digits that a tight bound needs, and that show a narrow failure."""
     size = watch.allowed[place] or abs(watch.worse_by[place])
     excess = watch.worse_by[place] - watch.allowed[place]
-    needed = (math.ceil(-math.log10(x)) for x in (size / 10, excess) if 0 < x < 0.1)
+    needed = (math.ceil(-math.log10(x) - 1e-6) for x in (size / 10, excess) if 0 < x < 0.1)
     return replace(watch.shown_as, digits=min(max([watch.shown_as.digits, *needed]), 7))
 
 

@@ -100,6 +100,7 @@ def test_a_torchsim_model_is_batched(gate, pytester):
     assert max(int(count) for count, with_forces in calls if with_forces == "False") > 3
 
 
+@pytest.mark.slow
 def test_jax_arrays_tell_a_change_of_code_from_a_retraining(gate, pytester, model_python):
     pytester.makepyfile(
         own="""

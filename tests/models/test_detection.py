@@ -61,6 +61,7 @@ def test_a_bug_that_shipped_is_caught_under_new_weights(bug, check, monkeypatch,
     assert list(failed(subject, data="core", sample=1)) == [check]
 
 
+@pytest.mark.slow
 def test_evaluate_gives_the_numbers_and_the_verdict_of_pytest(gate):
     run = gate("--cleavage-model=chgnet", "--cleavage-data=core", "--cleavage-against=7net-0").run
     result = evaluate(subjects.load("0.3.0").calculator, data="core")

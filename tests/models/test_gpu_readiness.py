@@ -29,6 +29,7 @@ def on_fake_device(python, *arguments):
 
 
 @pytest.mark.parametrize("family", ["chgnet", "sevennet", "mace"])
+@pytest.mark.slow
 def test_no_tensor_is_left_on_the_cpu(family, model_python, tmp_path):
     python, weights = sys.executable, {"chgnet": "0.3.0", "sevennet": "7net-0"}.get(family)
     if family == "mace":

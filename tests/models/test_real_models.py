@@ -108,6 +108,7 @@ def test_checkpoints_are_ranked_against_the_models_baseline(gate):
     ("family", "model", "checkpoint"),
     [("chgnet", "chgnet", "0.3.0"), ("sevennet", "7net-0", "7net-0")],
 )
+@pytest.mark.slow
 def test_reduced_compound_slabs_match_the_plain_loop(gate, pytester, family, model, checkpoint):
 
     write(
@@ -123,6 +124,7 @@ def test_reduced_compound_slabs_match_the_plain_loop(gate, pytester, family, mod
     assert done.run["predictions"] == pytest.approx(wanted, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_factory_gets_its_familys_forward_pass_but_a_subclass_does_not(gate, pytester):
     pytester.makepyfile(
         mine="""

@@ -73,6 +73,7 @@ def rank_mace(gate, model_python):
     return run
 
 
+@pytest.mark.slow
 def test_every_file_of_a_mace_training_takes_the_fast_path_in_one_process(mace, rank_mace):
     done = rank_mace(mace / "checkpoints/*.pt", mace / "*.model", mace / "tuning/*.pt")
     runs = by_label(done)

@@ -89,6 +89,7 @@ def test_workers_do_not_change_the_answers_and_a_worse_model_fails(relaxed):
         ("forces += np.random.normal(0, 0.05, forces.shape)", "unlike in the baseline"),
     ],
 )
+@pytest.mark.slow
 def test_sound_energies_with_wrong_forces_fail(relaxed, bug, said):
     relaxed("--cleavage-update", "--cleavage-sample=1")
     done = relaxed("--cleavage-sample=1", BUG=bug)
@@ -103,6 +104,7 @@ def test_sound_energies_with_wrong_forces_fail(relaxed, bug, said):
         ("forces[0] += 0.05", "did not converge"),
     ],
 )
+@pytest.mark.slow
 def test_a_new_trouble_fails_by_name_and_a_known_one_is_only_named(relaxed, bug, trouble):
     fault = {"ATOMS": 6, "BUG": bug}
     relaxed("--cleavage-update")

@@ -195,6 +195,7 @@ def test_names_stay_text(gate, view, pytester):
     assert page.inner_text("#viewer-name") == f"{material}/1,1,1/0"
 
 
+@pytest.mark.slow
 def test_several_suites_with_failed_slabs_and_a_model_that_did_not_load(gate, view, pytester):
     everything = ["--cleavage-model=toys:make", "--cleavage-suite=cleavage,approach,adhesion"]
     gate(HTML, *everything, "--cleavage-update")
@@ -231,10 +232,12 @@ def test_adsorption_marks_the_u_metals(gate, view, pytester):
     predictions = gate(HTML, "--cleavage-model=toys:make", *options).run["predictions"]
     plot = block(view(), "O adsorption error by element").locator(".plot")
     u, others = plot.evaluate("plot => plot.data")
-    assert (u["name"], u["x"], others["x"]) == ("U metals", ["<b>Fe</b>"], ["Al", "Cu"])
+    assert (u["name"], u["x"], others["x"]) == ("U metals", [1], [0, 2])
+    assert plot.evaluate("plot => plot.layout.xaxis.ticktext") == ["Al", "<b>Fe</b>", "Cu"]
     assert u["y"] == [pytest.approx(predictions["Fe"] + 3, abs=1e-3)]
 
 
+@pytest.mark.slow
 def test_a_sample_a_part_and_lacking_elements_in_one_report(toy, view, command, pytester):
     pytester.makepyprojecttoml(
         '[tool.pytest.ini_options]\n[tool.cleavage.models.metals]\nfactory = "toys:make"\n'
@@ -381,6 +384,7 @@ def three_failures(gate, pytester):
     return gate(HTML, *both, "--cleavage-checkpoint=epoch-*.txt", TOY_ON="Al8", TOY_FAULT=30)
 
 
+@pytest.mark.slow
 def test_a_phone(failed, view):
     page = view(width=390, has_touch=True, is_mobile=True)
     assert page.locator(".index li li").first.bounding_box()["width"] > 250
@@ -537,6 +541,7 @@ def test_search_takes_a_plane_as_people_write_it_and_a_blamed_material_is_a_link
     assert {name.partition("/")[0] for name in names} == {link.inner_text()}
 
 
+@pytest.mark.slow
 def test_tables_are_whole_and_figures_survive_a_zoom(failed, view):
     page = view(width=1280, color_scheme="dark")
     assert page.evaluate(CUT_TABLES) == 0

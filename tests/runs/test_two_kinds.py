@@ -144,6 +144,7 @@ def test_a_bug_that_the_fast_path_skips_is_found_and_the_calculator_is_right(gat
     assert gate(*arguments, **bug).status == 0
 
 
+@pytest.mark.slow
 def test_seeds_widen_the_gate_by_their_spread(gate, command):
     def run(*arguments):
         return gate("--cleavage-model=toys:dynamic", "--cleavage-data=core", *arguments)
@@ -197,6 +198,7 @@ def test_a_released_baseline_goes_on_gating_and_says_how_to_get_the_rest(gate, p
     assert json.loads(Path("baselines/cleavage/core/toys.make.json").read_text())["format"] == 1
 
 
+@pytest.mark.slow
 def test_the_modules_of_an_unknown_calculator_tell_the_kind(gate, pytester):
     pytest.importorskip("torch")
     pytester.makepyfile(

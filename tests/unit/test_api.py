@@ -151,6 +151,7 @@ def test_a_model_in_training_is_left_as_it_was():
             self.scale = scale.item()
             super().calculate(atoms)
 
+    torch.manual_seed(1)  # An earlier test may have left the seed that this calculator sets.
     calculator = Learning()
     network = calculator.parts["network"]
     network[0].eval()

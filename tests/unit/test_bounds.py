@@ -88,8 +88,10 @@ def test_a_metric_may_worsen_by_a_share_that_falls_with_the_size_of_the_set(mate
     within, past = (values(0.8 - 0.2 * share * f, truth=truth) for f in (0.99, 1.01))
     assert "mape" not in judge(values(0.8, truth=truth), within, truth)
     (message, *_) = verdict_of(values(0.8, truth=truth), past, truth).problems
-    assert message.startswith("mape: MAPE rose from 20.00% to ")
-    assert message.endswith(f"the most allowed is {20 * (1 + share):.2f}%")
+    assert message.startswith("mape: MAPE rose from 20.00")
+    assert float(message.rpartition("allowed is ")[2][:-1]) == pytest.approx(
+        20 * (1 + share), abs=0.005
+    )
 
 
 @pytest.mark.parametrize(("loss", "broke"), [(18, False), (19, True)])
