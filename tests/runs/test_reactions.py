@@ -99,7 +99,7 @@ def test_with_bulks_each_slab_is_formed_per_area_whatever_its_formula(saved):
 def test_a_table_as_a_spreadsheet_saves_it(saved):
     table = (
         "\ufeffMy reactions\r\nName;Reaction;Energy;Facet\r\n"
-        "hop;O_fcc_Cu → O_ontop_Cu;;111\r\n;Cu + 1/2 H2 = H_fcc_Cu;-0.25\r\n;;;\r\n"
+        "hop;O_fcc_Cu → O_ontop_Cu;;111.0\r\n;Cu + 1/2 H2 = H_fcc_Cu;-0.25\r\n;;;\r\n"
     )
     found = table_of(saved(frames(), table))
     hop = ENERGY["O_ontop_Cu"] - ENERGY["O_fcc_Cu"]

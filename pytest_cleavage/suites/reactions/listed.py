@@ -32,10 +32,13 @@ def parse(row: Mapping[str, Any], frames: Mapping[str, list[Frame]]) -> Reaction
             amount, name = found.groups() if found else ("1", term)
             amounts[_frame(name, frames)] += sign * float(Fraction(amount))
     energy = row.get("energy")
+    labels = {key: text for key in LABELS if (text := (row.get(key) or "").strip())}
+    if "facet" in labels:  # pandas writes 111.0 in a column that has gaps.
+        labels["facet"] = labels["facet"].removesuffix(".0")
     return Reaction(
         name_of(row),
         amounts,
-        {key: text for key in LABELS if (text := (row.get(key) or "").strip())},
+        labels,
         values.flag(row.get("per_area"), "per_area"),
         None if values.is_missing(energy) else values.number(energy, "energy"),
     )
