@@ -87,7 +87,8 @@ def test_three_models_give_the_stored_numbers_of_an_independent_loop(gate, expec
 def test_against_another_models_baseline(gate):
     done = gate("--cleavage-model=chgnet,7net-0", CORE, "--cleavage-against=SevenNet-0", "-n2")
     failed = {run["model"]: [p.split(":")[0] for p in run["problems"]] for run in done.runs}
-    assert (failed["chgnet"][:2], failed["7net-0"]) == (["mape", "mae"], [])
+    # CHGNet's stress is wrong in a left-handed cell, and SevenNet's is not.
+    assert {"invariance", "mape", "mae"} <= set(failed["chgnet"]) and not failed["7net-0"]
     assert done.status == 1
     assert "MAPE rose from 14.29% to 33.7" in done.text
     assert "baseline pytest_cleavage/baselines/cleavage/core/7net-0.json" in done.text
