@@ -75,6 +75,8 @@ class Surface:
 
     def with_curve(self, k_length: float) -> Surface:
         """A polar slab gets none, since a narrow gap has no room for a dipole correction."""
+        if self.slab.polar:
+            return self
         slab, bulk = self.slab.structure, self.bulk.structure
         plane, span = slab.cell[:2], len(slab) / len(bulk) * bulk.cell[2]
         span = span - np.rint(span[:2] @ np.linalg.inv(plane[:, :2]) - 1e-3) @ plane
@@ -88,7 +90,7 @@ class Surface:
             )
             for opening in separation.LABELLED
         }
-        return self if self.slab.polar else replace(self, curve=curve)
+        return replace(self, curve=curve)
 
     def cleavage_energy(self, energies: Mapping[str, float]) -> float:
         """In eV/Å², from total energies by calculation key."""

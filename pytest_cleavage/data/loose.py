@@ -194,7 +194,7 @@ def _by_ase(path: Path) -> Iterator[Frame]:
             kind = "espresso-out" if is_espresso else None
             images = ase.io.iread(path, ":", kind, do_not_split_by_at_sign=True)
             if inputs.kind(path) == ".db":
-                images = map(with_its_keys, ase.db.connect(path).select())
+                images = map(_with_its_keys, ase.db.connect(path).select())
             for count, atoms in enumerate(images, 1):
                 frame = from_ase(f"{path}, structure {count}", atoms)
                 yield replace(frame, converged=converged, run_settings=settings)
@@ -210,7 +210,7 @@ def _by_ase(path: Path) -> Iterator[Frame]:
         yield Frame(str(path), nothing, [True] * 3, converged=False)
 
 
-def with_its_keys(row: Any) -> Atoms:
+def _with_its_keys(row: Any) -> Atoms:
     atoms = row.toatoms()
     atoms.info |= {**row.get("calculator_parameters", {}), **row.data, **row.key_value_pairs}
     return atoms

@@ -42,6 +42,7 @@ FIELDS = {
 
 #: A row as its file has it: named values, or a slab's frame and its bulk's.
 _Rows = Iterator[tuple[str, dict[str, Any] | tuple[xyz.Frame, xyz.Frame]]]
+_Cells = Iterator[tuple[str, dict[str, Any]]]
 
 
 class Record(NamedTuple):
@@ -108,17 +109,17 @@ def _from_json(name: str, text: IO[str]) -> _Rows:
 
 
 def _from_csv(name: str, text: IO[str]) -> _Rows:
-    for where, row in csv_rows(name, text, "miller"):
-        if "bulk" not in _fields(row):
-            raise CleavageError(
-                f"{name} has no bulk cells, without which there is no cleavage energy. "
-                "Add them in a column `bulk` or `structure_bulk`."
-            )
-        yield where, row
+    names, rows = csv_table(name, text, "miller")
+    if "bulk" not in _fields(dict.fromkeys(names)):
+        raise CleavageError(
+            f"{name} has no bulk cells, without which there is no cleavage energy. "
+            "Add them in a column `bulk` or `structure_bulk`."
+        )
+    yield from rows
 
 
-def csv_rows(name: str, text: IO[str], needed: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each row by its headings, in lower case. The header is the line with the `needed` one."""
+def csv_table(name: str, text: IO[str], needed: str) -> tuple[list[str], _Cells]:
+    """The headings in lower case, from the line that has the `needed` one, and the rows."""
     csv.field_size_limit(2 * LONGEST_LINE)
     # Spreadsheets put titles above the header, and separate by what the locale says.
     above = 0
@@ -130,6 +131,10 @@ def csv_rows(name: str, text: IO[str], needed: str) -> Iterator[tuple[str, dict[
         above += 1
     else:
         raise CleavageError(f"{name} has no header with a `{needed}` column.")
+    return names, _csv_rows(name, text, names, delimiter, above)
+
+
+def _csv_rows(name: str, text: IO[str], names: list[str], delimiter: str, above: int) -> _Cells:
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -137,7 +142,7 @@ def csv_rows(name: str, text: IO[str], needed: str) -> Iterator[tuple[str, dict[
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise CleavageError(f"{where}: {len(cells)} cells under {len(names)} headings.")
             if any(cell.strip() for cell in cells):
-                yield where, dict(itertools.zip_longest(names, cells[: len(names)]))
+                yield where, dict(zip(names, cells, strict=False))
     except csv.Error as error:
         raise CleavageError(f"{name}, line {above + 1 + reader.line_num}: {error}.") from error
 

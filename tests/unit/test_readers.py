@@ -261,7 +261,7 @@ def test_the_papers_filter_is_an_option_that_reports(gate):
         ("a.json", "<html>", "not a JSON list of rows"),
         ("a.json", '{"rows": []}', "has no slabs"),
         ("a.json", "[" * 100_000, "nested too deeply"),
-        ("a.csv", "mpid,miller,slab\nAl,100,x\n", "has no bulk cells"),
+        ("a.csv", "mpid,miller,slab\n", "has no bulk cells"),
         ("a.xyz", "2\n\nH 0 0 0\n", "the file ends inside this frame"),
         ("a.xyz", "1\n\nH 0 0 0\n", "no bulk follows"),
         ("a.xyz", "99999999\n", "the limit is 5,000"),

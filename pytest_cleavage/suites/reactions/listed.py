@@ -18,11 +18,11 @@ _TERM = re.compile(r"(\d+/[1-9]\d*|\d*\.?\d+)\s*[\s*]\s*(.+)")
 
 
 def name_of(row: Mapping[str, Any]) -> str:
-    return " ".join(str(row.get("name") or row["reaction"] or "").split())
+    return " ".join(str(row.get("name") or row.get("reaction") or "").split())
 
 
 def parse(row: Mapping[str, Any], frames: Mapping[str, list[Frame]]) -> Reaction:
-    sides = _ARROW.split((row["reaction"] or "").strip())
+    sides = _ARROW.split((row.get("reaction") or "").strip())
     if len(sides) != 2 or not all(sides):
         raise ValueError("a reaction has two sides, as in `slab + 0.5 O2 -> O_fcc`")
     amounts: dict[Frame, float] = defaultdict(float)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -71,19 +71,19 @@ def _named_frames(path: Path) -> dict[Frame, str]:
 
 
 def _listed(table: Path, names: Mapping[Frame, str], notes: list[str]) -> _Makers:
-    frames = defaultdict[str, list[Frame]](list)
+    frames: dict[str, list[Frame]] = {}
     for frame, name in names.items():
-        frames[name].append(frame)
+        frames.setdefault(name, []).append(frame)
     with inputs.open_text(table) as text:
         rows = list(
-            itertools.islice(records.csv_rows(str(table), text, "reaction"), MOST_FRAMES + 1)
+            itertools.islice(records.csv_table(str(table), text, "reaction")[1], MOST_FRAMES + 1)
         )
     if len(rows) > MOST_FRAMES:
         raise CleavageError(f"{table} has more than the limit of {MOST_FRAMES:,} reactions.")
     if unused := sorted({key for _, row in rows for key in row if row[key]} - listed.HEADINGS):
         notes.append(f"in the table, but not used: {some(unused, 10)}")
     return [
-        (f"{where}: {listed.name_of(row)}", functools.partial(listed.parse, row, dict(frames)))
+        (f"{where}: {listed.name_of(row)}", functools.partial(listed.parse, row, frames))
         for where, row in rows
     ]
 
