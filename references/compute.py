@@ -2,11 +2,14 @@
 
     GPAW_ENV/bin/python references/compute.py [STAGE ...]
 
-It may be stopped at any time. README.md, beside this file, says what the stages are.
+It may be stopped at any time, and several may run at once.
+README.md, beside this file, says what the stages are.
 """
 
+import os
 import sys
-import time
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -14,6 +17,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import adsorbates  # noqa: E402
 import corrections  # noqa: E402
 import curves  # noqa: E402
+import errors  # noqa: E402
+import espresso  # noqa: E402
+import faster  # noqa: E402
+import filelock  # noqa: E402
 import jobs  # noqa: E402
 import saved  # noqa: E402
 
@@ -25,28 +32,39 @@ STAGES = {
     "decohesion": curves.decohesion,
     "reactions": adsorbates.reactions,
     "corrections": corrections.corrections,
+    "errors": errors.errors,
+    "additions": corrections.additions,
 }
 
 
-def compute(job):
-    atoms, start = job.atoms.copy(), time.process_time()
+def by_gpaw(job):
+    atoms = job.atoms.copy()
     atoms.calc = Recipe(kpts=job.kpts, **job.settings)
+    forces = atoms.get_forces().round(5) + 0
+    return {"energy": round(atoms.get_potential_energy(), 6), "forces": forces.tolist()}
+
+
+def compute(job):
+    start = sum(os.times()[:4])
     try:
-        forces = atoms.get_forces().round(5) + 0
-        found = {"energy": round(atoms.get_potential_energy(), 6), "forces": forces.tolist()}
+        is_second_code = "espresso" in job.settings
+        found = {"energy": round(espresso.energy(job), 6)} if is_second_code else by_gpaw(job)
     except CleavageError as error:
         found = {"problem": str(error)}
-    return found | {"seconds": round(time.process_time() - start)}
+    return found | {"seconds": round(sum(os.times()[:4]) - start)}
 
 
 def main(stages):
+    faster.install()
     for stage in stages or STAGES:
         for job in STAGES[stage]():
-            if job.key not in saved.read():
-                found = compute(job)
-                saved.add(job, found)
-                outcome = found.get("energy", found.get("problem"))
-                print(f"{stage}: {job.name}: {outcome} in {found['seconds']} s", flush=True)
+            claim = filelock.FileLock(Path(tempfile.gettempdir(), f"dft-{job.key}"), timeout=0)
+            with suppress(filelock.Timeout), claim:
+                if job.key not in saved.read():
+                    found = compute(job)
+                    saved.add(job, found)
+                    outcome = found.get("energy", found.get("problem"))
+                    print(f"{stage}: {job.name}: {outcome} in {found['seconds']} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""The cleavage energies of the embedded sets, computed again on ever finer meshes."""
+"""The cleavage energies of `wide` and of its additions, on ever finer meshes."""
 
-import itertools
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import ase.io
@@ -12,6 +12,7 @@ from jobs import DATA, FOR_INSULATORS, Job
 
 from pytest_cleavage.build.gpaw_recipe import FIRST_MOMENTS, setups_of
 
+WIDE, ADDITIONS = DATA / "wide.extxyz", Path(__file__).with_name("additions.extxyz")
 FOR_ENERGIES = {
     "mode": {"name": "pw", "ecut": 450},
     "occupations": {"name": "marzari-vanderbilt", "width": 0.2},
@@ -33,14 +34,6 @@ class Surface(NamedTuple):
         length = self.slab.info["kpts"][0] / self.slab.cell.reciprocal().lengths()[0]
         return length < 26.9 or self.slab.info["mpid"] in ALSO_INSULATORS
 
-    @property
-    def cost(self):
-        """Roughly in proportion to the time, but for symmetry."""
-        electrons = np.minimum(self.slab.numbers, 16).sum()
-        spins = 2 if FIRST_MOMENTS.keys() & set(self.slab.symbols) else 1
-        meshes = 1 if self.is_insulator else 3
-        return meshes * spins * self.slab.info["kpts"].prod() * self.slab.cell.volume * electrons
-
     def jobs(self, factor, settings=FOR_ENERGIES):
         settings = settings | (FOR_INSULATORS if self.is_insulator else {})
         of_slab, of_bulk = (
@@ -58,19 +51,37 @@ class Surface(NamedTuple):
         area = np.linalg.norm(np.cross(*self.slab.cell[:2]))
         return 500 * (slab - len(self.slab) / len(self.bulk) * bulk) / area
 
+    def finest(self):
+        """With the labels of the finest mesh that has been computed, if any has."""
+        results = saved.read()
+        for jobs in map(self.jobs, reversed(FACTORS)):
+            if not math.isnan(energy := self.energy(jobs)):
+                slab, bulk = self.slab.copy(), self.bulk.copy()
+                slab.info["ref_cleavage_energy"] = round(energy / 1000, 7)
+                for atoms, job in zip((slab, bulk), jobs, strict=True):
+                    total = results[job.key]["energy"]
+                    atoms.info |= {"dft_energy": total, "kpts": np.array(job.kpts)}
+                # Forces that were computed apart, at a higher cutoff, are better than these.
+                if slab.has("ref_forces") and "forces_ecut" not in slab.info:
+                    slab.arrays["ref_forces"] = np.array(results[jobs[0].key]["forces"])
+                return Surface(self.id, slab, bulk)
+        return self
+
     def ladder(self):
         """The slab's and the bulk's jobs on each mesh, until two energies in a row agree.
 
         Each pair must have been run before the next is asked for.
         """
-        if self.is_insulator:
-            yield self.jobs(1)
-            return
-        needs_spin = FIRST_MOMENTS.keys() & set(self.slab.symbols)
+        elements = set(self.slab.symbols)
+        last = 1000 * self.slab.info.get("ref_cleavage_energy", math.nan)
         # The stored value is the first rung, unless the recipe has changed for these elements.
-        is_current = not (needs_spin or setups_of(self.slab))
-        last = 1000 * self.slab.info["ref_cleavage_energy"] if is_current else math.inf
-        for factor in FACTORS[is_current:]:
+        has_changed = self.is_insulator or FIRST_MOMENTS.keys() & elements or setups_of(self.slab)
+        if has_changed or math.isnan(last):
+            yield self.jobs(1)
+            last = self.energy(self.jobs(1))
+        if self.is_insulator or len(elements) > 1:
+            return
+        for factor in FACTORS[1:]:
             yield self.jobs(factor)
             now = self.energy(self.jobs(factor))
             if not abs(now - last) > tolerance(now) / 2:
@@ -83,19 +94,19 @@ def tolerance(energy):
     return max(1, 0.02 * abs(energy))
 
 
-def surfaces():
-    """Those of `wide`, which holds `core`. The cheapest materials come first."""
-    frames = ase.io.read(DATA / "wide.extxyz", ":")
-    found = [
+def surfaces(path=WIDE):
+    frames = ase.io.read(path, ":")
+    return [
         Surface(f"{s.info['mpid']}/{','.join(map(str, s.info['miller']))}/{s.info['term']}", s, b)
         for s, b in zip(frames[::2], frames[1::2], strict=True)
     ]
-    materials = [list(own) for _, own in itertools.groupby(found, lambda s: s.slab.info["mpid"])]
-    materials.sort(key=lambda own: np.mean([surface.cost for surface in own]))
-    return list(itertools.chain(*materials))
 
 
-def corrections():
-    for surface in surfaces():
+def corrections(path=WIDE):
+    for surface in surfaces(path):
         for pair in surface.ladder():
             yield from pair
+
+
+def additions():
+    return corrections(ADDITIONS)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import ase.io
 import numpy as np
+import spglib
 from ase import Atoms
 
 from pytest_cleavage.build.gpaw_recipe import setups_of
@@ -43,6 +44,14 @@ class Job(NamedTuple):
 
 def mesh(atoms, length):
     return np.ceil(length * atoms.cell.reciprocal().lengths() - 1e-9).astype(int).tolist()
+
+
+def symmetric_mesh(bulk, kpts):
+    """A few more points along the normal can restore the symmetry, and so save most of the time."""
+    *in_plane, least = kpts
+    cell = bulk.cell[:], bulk.get_scaled_positions(), bulk.numbers
+    meshes = [[*in_plane, count] for count in range(least, 2 * least + 1)]
+    return min(meshes, key=lambda mesh: len(set(spglib.get_ir_reciprocal_mesh(mesh, cell)[0])))
 
 
 def forces():
