@@ -19,6 +19,7 @@ from sevenn.calculator import SevenNetCalculator
 
 from pytest_cleavage.build import cut
 from pytest_cleavage.build.command import CUTTING
+from pytest_cleavage.build.surface import K_LENGTH
 from pytest_cleavage.core.structure import Structure
 
 ORIGIN, MIDDLE, QUARTER = (0, 0, 0), (0.5, 0.5, 0.5), (0.25, 0.25, 0.25)
@@ -87,7 +88,7 @@ def surfaces(group, model):
     for prototype, members in group.items():
         for elements, a in members.items():
             made = relaxed(prototype, elements, a, model)
-            length = 16 if made.formula in INSULATORS else CUTTING["k_length"]
+            length = 16 if made.formula in INSULATORS else K_LENGTH
             settings = cut.Settings(1, CUTTING["thickness"], CUTTING["vacuum"], length)
             yield from (s for s in cut.surfaces(made.formula, made, settings) if not s.slab.polar)
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from pytest_cleavage.models.process.child import Placement
     from pytest_cleavage.models.spec import ModelSpec
 
-#: The defaults are those of `core`.
-CUTTING = {"max_index": 1, "thickness": 10.0, "vacuum": 12.5, "k_length": 27.0, "symprec": 0.01}
+#: The defaults are those of `core`. That of the mesh depends on the crystal.
+CUTTING = {"max_index": 1, "thickness": 10.0, "vacuum": 12.5, "symprec": 0.01}
 _FMAX = 0.02
 _WRITING = ("output", "labelled_by", "skip_failed", "overwrite")
 #: The options that each way of labelling needs, and all that it takes.
@@ -36,6 +36,7 @@ _TAKES = {
         "polar",
         "decohesion",
         *CUTTING,
+        "k_length",
         "python",
         "isolate",
         "device",
@@ -46,7 +47,7 @@ _TAKES = {
         "start_from",
         *_WRITING,
     ),
-    "export": ("crystals", "only", "polar", "decohesion", *CUTTING, "format"),
+    "export": ("crystals", "only", "polar", "decohesion", *CUTTING, "k_length", "format"),
     "collect": ("result", "dipole_corrected", *_WRITING),
 }
 
@@ -74,11 +75,12 @@ def register(subparsers: Any) -> None:
         ("max_index", int, 1, 6, "the largest Miller index"),
         ("thickness", float, 1, 200, "the least height of a slab"),
         ("vacuum", float, 5, 200, "the distance between a slab and its image"),
-        ("k_length", float, 1, 500, "k-points along a reciprocal vector b: ceil(this × |b|)"),
         ("symprec", float, 1e-4, 0.5, "how far an atom may be from its symmetric site"),
     ):
         text = f"{meaning} (default {CUTTING[name]:g})"
         add(_flag(name), type=_between(kind, least, most), metavar="N", help=text)
+    text = "k-points along a reciprocal vector b: ceil(this × |b|) (default 27; 40 for an element)"
+    add("--k-length", type=_between(float, 1, 500), metavar="N", help=text)
 
     add = parser.add_argument_group("with --calculator").add_argument
     add_calculator_options(add)

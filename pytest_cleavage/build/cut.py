@@ -23,7 +23,7 @@ from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
 from pytest_cleavage.build.fixed_atoms import Rule
 from pytest_cleavage.build.magnetism import Order
 from pytest_cleavage.build.polarity import is_polar
-from pytest_cleavage.build.surface import Calculation, Surface
+from pytest_cleavage.build.surface import K_LENGTH, K_LENGTH_OF_ELEMENT, Calculation, Surface
 from pytest_cleavage.core import reduce
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
@@ -41,7 +41,7 @@ class Settings:
     max_index: int
     thickness: float
     vacuum: float
-    k_length: float
+    k_length: float | None = None
     #: Whether each surface gets the calculations of its decohesion curve.
     decohesion: bool = False
 
@@ -97,8 +97,10 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
                 f"is {MOST_SLAB_ATOMS:,}. Lower --max-index or --thickness."
             )
         in_plane = np.linalg.norm(np.linalg.inv(bulk.cell[:2, :2]), axis=0)
-        mesh = [_ceil(settings.k_length * length) for length in (*in_plane, 1 / spacing)]
         real_bulk, moments = crystal.order.restore(bulk)
+        is_element = len(set(real_bulk.numbers)) == 1
+        k_length = settings.k_length or (K_LENGTH_OF_ELEMENT if is_element else K_LENGTH)
+        mesh = [_ceil(k_length * length) for length in (*in_plane, 1 / spacing)]
         reference = Calculation(real_bulk, tuple(mesh), moments=moments)
         for term, height in enumerate(cuts(crystal, normal, bulk.positions[:, 2], spacing)):
             slab, moments = crystal.order.restore(_stack(bulk, height, repeats, settings.vacuum))
@@ -106,7 +108,7 @@ def surfaces(name: str, crystal: Crystal, settings: Settings) -> Iterator[Surfac
                 slab = replace(slab, fixed=np.tile(held[:, None], 3))
             calculation = Calculation(slab, (*mesh[:2], 1), is_polar(slab, real_bulk), moments)
             found = Surface(name, miller, term, calculation, reference)
-            yield found.with_curve(settings.k_length) if settings.decohesion else found
+            yield found.with_curve(k_length) if settings.decohesion else found
 
 
 def _upright(bulk: Structure, repeats: int) -> int:

@@ -35,7 +35,7 @@ def run(
     spec: ModelSpec,
     placement: Placement,
     progress: Path,
-    k_length: float,
+    k_length: float | None,
     relaxer: Relaxer | None = None,
 ) -> Results:
     slabs = {surface.material: surface.slab for surface in surfaces}
@@ -52,7 +52,7 @@ def started(
     spec: ModelSpec,
     placement: Placement,
     progress: Path,
-    k_length: float,
+    k_length: float | None,
     named: Mapping[str, Calculation],
     sample: Structure,
     polar: bool = False,
@@ -151,10 +151,11 @@ def _relax(progress: Progress, relaxer: Relaxer, name: str, slab: Calculation) -
     return relaxer.relax(slab.structure, single_point, start_file, slab.moments)
 
 
-def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float) -> Results:
+def _describe(spec: ModelSpec, identity: Mapping[str, Any], k_length: float | None) -> Results:
     parts = [identity["calculator"] or spec.label]
     parts += [f"weights {identity['weights'][:12]}"] if identity["weights"] else []
-    parts += [f"k-meshes of {k_length:g} A" if identity["mesh"] else "no k-mesh"]
+    meshes = f"k-meshes of {k_length:g} A" if k_length else "the default k-meshes"
+    parts += [meshes if identity["mesh"] else "no k-mesh"]
     keys = ("settings", "head", "dtype", "versions")
     settings = {key: identity[key] for key in keys if identity[key]}
     return Results(", ".join(parts), str(settings))

@@ -38,6 +38,7 @@ def register(subparsers: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from pytest_cleavage.build import label, output
+    from pytest_cleavage.build.surface import K_LENGTH
     from pytest_cleavage.data import loose
 
     output.check_target(options.output, options.overwrite, options.paths)
@@ -46,8 +47,7 @@ def run(options: argparse.Namespace) -> None:
     named = {frame.where: each for frame, each in frames.items()}
     wanted = {each.key: (name, each) for name, each in named.items()}
     progress, sample = Path(f"{options.output}.progress"), next(iter(frames)).structure
-    k_length = build.CUTTING["k_length"]
-    with label.started(spec, placement, progress, k_length, named, sample) as (saved, results):
+    with label.started(spec, placement, progress, K_LENGTH, named, sample) as (saved, results):
         label.compute(saved, wanted, wanted.keys(), results)
     if results.failures and not (options.skip_failed and results.energies):
         key, why = next(iter(results.failures.items()))
@@ -68,14 +68,14 @@ def run(options: argparse.Namespace) -> None:
 def _calculation(frame: Frame) -> Calculation:
     import numpy as np
 
-    from pytest_cleavage.build.surface import Calculation
+    from pytest_cleavage.build.surface import K_LENGTH, Calculation
     from pytest_cleavage.core import geometry
     from pytest_cleavage.data.doubts import LEAST_VACUUM
 
     if not len(frame.given):
         raise CleavageError(f"ASE finds no structure in {frame.where}.")
     heights, gaps = geometry.heights_and_gaps(frame.structure)
-    mesh = np.where(gaps < LEAST_VACUUM, np.ceil(build.CUTTING["k_length"] / heights - 1e-9), 1)
+    mesh = np.where(gaps < LEAST_VACUUM, np.ceil(K_LENGTH / heights - 1e-9), 1)
     return Calculation(frame.structure, tuple(map(int, mesh)), moments=frame.columns[2])
 
 

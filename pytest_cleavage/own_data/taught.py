@@ -29,9 +29,9 @@ def rows(
     crystals: Mapping[str, cut.Crystal], taken: Collection[PlaneKey], teacher: Teacher
 ) -> dict[str, list[str]]:
     """Each material's rows as extxyz. `taken` are the planes that have DFT slabs."""
-    thickness, vacuum, mesh = (command.CUTTING[n] for n in ("thickness", "vacuum", "k_length"))
+    thickness, vacuum = command.CUTTING["thickness"], command.CUTTING["vacuum"]
     for max_index in (1, 2, 3):
-        settings = cut.Settings(max_index, thickness, vacuum, mesh)
+        settings = cut.Settings(max_index, thickness, vacuum)
         found = [sorted(_surfaces(*each, settings, taken), key=_size) for each in crystals.items()]
         if sum(map(len, found)) + len(taken) >= ENOUGH:
             break

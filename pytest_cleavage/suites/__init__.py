@@ -16,7 +16,8 @@ DEFAULT = "cleavage"
 def known() -> dict[str, Suite]:
     """Every suite by name, in the order in which they run."""
     folders = [module.name for module in pkgutil.iter_modules(__path__) if module.ispkg]
-    found = {name: importlib.import_module(f"{__name__}.{name}").SUITE for name in folders}
+    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in folders}
+    found = {name: module.SUITE for name, module in modules.items() if hasattr(module, "SUITE")}
     found |= load_entry_points("pytest_cleavage.suites", Suite, taken=found)
     for name, suite in found.items():
         if suite.name != name:

@@ -71,7 +71,8 @@ def potential():
 """
 WITH_EMT = "--calculator ase.calculators.emt:EMT -o set.extxyz"
 WITH_DFT = "Cu.cif --calculator dft.py:make -o set.extxyz"
-MESHES = ["1 11 11 15", "6 11 11 1", "1 11 8 22", "8 11 8 1", "1 13 13 13", "5 13 13 1"]
+#: Those of an element, which are finer than a compound's.
+MESHES = ["1 16 16 23", "6 16 16 1", "1 16 12 32", "8 16 12 1", "1 19 19 20", "5 19 19 1"]
 
 
 @pytest.fixture

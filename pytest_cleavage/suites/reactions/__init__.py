@@ -1,19 +1,17 @@
 """Any reaction on a surface: a weighted sum of structures' energies, in eV or per area."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pytest_cleavage.core.errors import some
-from pytest_cleavage.core.finding import Finding
 from pytest_cleavage.core.table import Table
 from pytest_cleavage.data import hubbard, inputs
 from pytest_cleavage.data.dataset import Dataset, Source
 from pytest_cleavage.suites import hubbard_fault
 from pytest_cleavage.suites.base import Rows, Scored, Suite
-from pytest_cleavage.suites.blame import Blame
 from pytest_cleavage.suites.blocks import Block
 from pytest_cleavage.suites.change import Change
 from pytest_cleavage.suites.metric import Metric, Metrics
@@ -48,7 +46,7 @@ class Reactions(Suite):
     metrics = _metrics(unit, 3, 0.05)
     #: In `unit`, how far the error of one reaction may grow, and that of one adsorbate's.
     checks = {"adsorbate": 0.3, "reaction": 0.6}
-    checks_errors = True
+    error_checks = tuple(checks)
     glossary = {
         "MAE less gases": "The MAE once a fitted error of each gas molecule is taken out.",
         "best match": "The groups, such as one adsorbate's sites, whose lowest is the reference's.",
@@ -93,17 +91,12 @@ class Reactions(Suite):
         elements = [text.split() for text in table["elements"].tolist()]
         yield Watch("reaction", shown, table.ids, sides[0], sides[1:], allowed, elements)
 
-    def blame(self, change: Change, failures: Sequence[Finding]) -> tuple[Blame, list[str]]:
-        blamed, lines = super().blame(change, failures)
-        if not any(each.what in {*self.metrics, *self.checks} for each in failures):
-            return blamed, lines
-        reference = change.table["reference"]
-        worse_by = abs(change.new - reference) - abs(change.old - reference)
+    def cause(self, table: Table, worse_by: np.ndarray) -> str:
         where = f"{(worse_by > self.drift).sum():,} of {len(worse_by):,} reactions"
-        if found := errors.standing_out(change.table, worse_by, self.drift):
+        if found := errors.standing_out(table, worse_by, self.drift):
             division, names = found
             where = f"the {division}{'s' * (len(names) > 1)} {some(names)}"
-        return replace(blamed, cause=f"the model is worse on {where}"), lines
+        return f"the model is worse on {where}"
 
     def diagnose(self, table: Table, values: np.ndarray) -> list[str]:
         """O or F on a U metal, against the same adsorbate on the other metals."""
