@@ -17,6 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
+import drawn
 import faults
 import fine_tunes
 import shipped_bugs
@@ -100,6 +101,27 @@ def _planted(folder, kinds):
             caught += not verdict.passed
             print(f"  {label} ({NAMES[checkpoint]}): {outcome(verdict)}")
         print(f"{kind}: {caught} of {len(table)} caught")
+
+
+def held_out(folder, options):
+    """Faults drawn by lot, and noise, in models on which no bound was chosen."""
+    models = {"tensornet-matpes-pbe": str(options.tensornet), "chgnet-0.2.0": "0.2.0"}
+    for seed, (name, checkpoint) in enumerate(models.items()):
+
+        def judged(label, damage, name=name, checkpoint=checkpoint):
+            compute = functools.partial(damaged, subjects.load, checkpoint, damage)
+            verdict = compare(kept(folder, f"{name} {label}", compute), name)
+            print(f"  {name}, {label}: MAPE {verdict.changes['mape']:+.2f}, {outcome(verdict)}")
+            return not verdict.passed
+
+        for kind, table in drawn.draw(subjects.load(checkpoint), seed).items():
+            caught = sum(judged(f"{kind} {label}", damage) for label, damage in table.items())
+            print(f"{name}, {kind}: {caught} of {len(table)} caught", flush=True)
+        alarms = sum(
+            judged(f"noise {size} {n}", lambda s, _, a=(size / 100, n): subjects.add_noise(s, *a))
+            for size, n in itertools.product((1, 2), (21, 22))
+        )
+        print(f"{name}, noise of 1 or 2%: {alarms} alarms of 4")
 
 
 def noise(folder, options):
@@ -201,6 +223,7 @@ SECTIONS = {
         wiped,
         other_faults,
         shipped,
+        held_out,
         noise,
         fine_tuned,
         same_weights,
@@ -215,6 +238,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
     parser.add_argument("--nequix", type=Path, default=Path(), help="the folder of its weights")
+    parser.add_argument("--tensornet", type=Path, help="the folder of tensornet-matpes-pbe")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for section in options.sections or SECTIONS:

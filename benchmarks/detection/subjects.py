@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+from pathlib import Path
 
 import torch
+from ase.data import atomic_numbers
 
 from pytest_cleavage.core.batch import Batch
 from pytest_cleavage.core.structure import Structure
@@ -47,7 +49,22 @@ class SevenNet:
         self.references = self.model.rescale_atomic_energy.shift.data
 
 
+class TensorNet:
+    def __init__(self, folder):
+        from pytest_cleavage.models.families.matgl import MatGLAdapter
+        from pytest_cleavage.models.spec import ModelSpec
+
+        spec = ModelSpec("tensornet", "tensornet", checkpoint=str(folder))
+        self.calculator = MatGLAdapter.load(spec, "cpu")
+        self.model = self.calculator.potential.model
+        self.rows = {atomic_numbers[s]: row for row, s in enumerate(self.model.element_types)}
+        self.embedding = self.model.tensor_embedding.emb.weight.data
+        self.references = self.calculator.potential.element_refs.property_offset
+
+
 def load(checkpoint):
+    if Path(checkpoint).is_dir():
+        return TensorNet(checkpoint)
     return SevenNet(checkpoint) if checkpoint.startswith("7net") else CHGNet(checkpoint)
 
 
