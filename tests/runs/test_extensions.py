@@ -41,3 +41,11 @@ def test_an_installed_family_gives_its_calculator_the_fast_path(gate, site, pyte
     assert [run["path"] for run in done.runs] == ["fast", "fast"]
     assert done.runs[0]["predictions"] == done.runs[1]["predictions"]
     assert all(each["forces"] for each in done.runs[0]["audit"]["structures"].values())
+
+
+def test_a_suite_with_no_set_of_its_own_asks_for_files(gate, site, tmp_path):
+    source = shutil.copytree(site, tmp_path / "site") / "my_extension/vacancy.py"
+    source.write_text(source.read_text().replace('("fcc",)', "()"))
+    run = "--cleavage-model=toys:make", "--cleavage-suite=vacancy"
+    done = gate(*run, PYTHONPATH=tmp_path / "site")
+    assert done.status != 0 and "The vacancy suite needs your files" in done.text
