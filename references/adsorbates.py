@@ -9,7 +9,6 @@ The slabs are rigid, at WIEN2k's PBE volumes. A model trained with no Hubbard U 
 import sys
 
 import ase.io
-import corrections
 import jobs
 import numpy as np
 import saved
@@ -37,13 +36,13 @@ EQUATIONS = {
 DIATOMICS = {"H2": 0.750, "N2": 1.103, "O2": 1.220, "CO": 1.136}
 LAYERS, VACUUM, K_LENGTH = 3, 13.0, 25
 #: At 450 eV, forming NH3 and H2O is 0.06 and 0.04 eV from its value at 900. At 600, within 0.02.
-SETTINGS = corrections.FOR_ENERGIES | {
+SETTINGS = jobs.FOR_ENERGIES | {
     "mode": {"name": "pw", "ecut": 600},
     "convergence": {"energy": 2e-5, "density": 1e-3, "eigenstates": 1e-4},
     "mixer": {"name": "pulay", "beta": 0.1, "weight": 70},
 }
 #: For a second run, where the recipe doubted the first one's forces.
-TIGHTER = {"convergence": corrections.FOR_ENERGIES["convergence"]}
+TIGHTER = {"convergence": jobs.FOR_ENERGIES["convergence"]}
 #: Only s and d electrons in the valence, as is usual for adsorption. It takes a third of the time.
 SMALL_SETS = {"Pt": "10", "Pd": "10", "Ag": "11", "Rh": "9", "Cu": "paw", "Au": "paw"}
 

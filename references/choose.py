@@ -13,9 +13,9 @@ from ase.constraints import FixSymmetry
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
 from ase.spacegroup import crystal
-from corrections import ADDITIONS
 from jobs import symmetric_mesh
 from sevenn.calculator import SevenNetCalculator
+from slabs import ADDITIONS
 
 from pytest_cleavage.build import cut
 from pytest_cleavage.build.command import CUTTING

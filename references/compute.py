@@ -15,7 +15,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import adsorbates  # noqa: E402
-import corrections  # noqa: E402
 import curves  # noqa: E402
 import errors  # noqa: E402
 import espresso  # noqa: E402
@@ -23,6 +22,7 @@ import faster  # noqa: E402
 import filelock  # noqa: E402
 import jobs  # noqa: E402
 import saved  # noqa: E402
+import slabs  # noqa: E402
 
 from pytest_cleavage.build.gpaw_recipe import Recipe  # noqa: E402
 from pytest_cleavage.core.errors import CleavageError  # noqa: E402
@@ -31,9 +31,8 @@ STAGES = {
     "forces": jobs.forces,
     "decohesion": curves.decohesion,
     "reactions": adsorbates.reactions,
-    "corrections": corrections.corrections,
     "errors": errors.errors,
-    "additions": corrections.additions,
+    "additions": slabs.additions,
 }
 
 

@@ -4,7 +4,6 @@ python references/curves.py     # writes the saved curves into that file
 """
 
 import ase.io
-import corrections
 import jobs
 import saved
 
@@ -29,9 +28,7 @@ def surfaces():
 
 def jobs_of(surface):
     """By the calculation's key."""
-    settings = corrections.FOR_ENERGIES | (
-        {} if surface.material in METALS else jobs.FOR_INSULATORS
-    )
+    settings = jobs.FOR_ENERGIES | ({} if surface.material in METALS else jobs.FOR_INSULATORS)
     if surface.material in AT_600_EV:
         settings = settings | {"mode": jobs.FOR_FORCES["mode"]}
     return {

@@ -19,6 +19,11 @@ FOR_FORCES = {
     "occupations": {"name": "marzari-vanderbilt", "width": 0.2},
     "convergence": {"energy": 2e-5, "density": 1e-4, "eigenstates": 1e-5},
 }
+FOR_ENERGIES = {
+    "mode": {"name": "pw", "ecut": 450},
+    "occupations": {"name": "marzari-vanderbilt", "width": 0.2},
+    "convergence": {"energy": 2e-5, "density": 2e-4, "eigenstates": 1e-4},
+}
 FOR_INSULATORS = {"occupations": {"name": "fermi-dirac", "width": 0.05}}
 NOBLE_GASES = {"He", "Ne", "Ar", "Kr", "Xe", "Rn"}
 

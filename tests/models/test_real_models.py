@@ -91,7 +91,8 @@ def test_against_another_models_baseline(gate):
     # CHGNet's stress is wrong in a left-handed cell, and SevenNet's is not.
     assert {"invariance", "mape", "mae"} <= set(failed["chgnet"]) and not failed["7net-0"]
     assert done.status == 1
-    assert "MAPE rose from 14.29% to 33.7" in done.text
+    ours, theirs = (run["metrics"]["mape"] for run in done.runs)
+    assert ours > 2 * theirs and f"MAPE rose from {theirs:.2f}% to {ours:.2f}%" in done.text
     assert "baseline pytest_cleavage/baselines/cleavage/core/7net-0.json" in done.text
 
 
