@@ -55,10 +55,8 @@ class Surface(NamedTuple):
             return
         for coarser, finer in itertools.pairwise(map(self.jobs, FACTORS)):
             yield finer
-            if (
-                not abs(self.energy(finer) - self.energy(coarser))
-                > tolerance(self.energy(finer)) / 2
-            ):
+            now = self.energy(finer)
+            if not abs(now - self.energy(coarser)) > tolerance(now) / 2:
                 return
 
 

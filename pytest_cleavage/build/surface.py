@@ -17,7 +17,7 @@ from pytest_cleavage.core.extxyz import format_frame
 from pytest_cleavage.core.structure import Structure
 from pytest_cleavage.data import separation
 
-#: The default meshes, in Å. On that of a compound, Al (100) is 3% too low and Be (001) 5%.
+#: The default meshes, in Å. On that of a compound, Al (100) is 3% too low and Be (001) 6%.
 K_LENGTH, K_LENGTH_OF_ELEMENT = 27, 40
 #: From this opening, in Å, no band disperses across the gap.
 _APART = 4.0

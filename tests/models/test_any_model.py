@@ -34,6 +34,7 @@ def test_tensornet_gives_its_makers_numbers_and_passes_its_shipped_baseline(gate
 
 
 @needs_matgl
+@pytest.mark.slow
 def test_matgl_from_an_address_and_from_a_factory_whose_stress_is_in_gpa(gate, tensornet, pytester):
     pytester.makepyfile(
         mine=f"""

@@ -97,6 +97,7 @@ def test_a_real_model_is_left_as_it_was_found(checkpoint):
     assert not result.failures and result._run.measured.path == "fast"
 
 
+@pytest.mark.slow
 def test_the_training_loop_in_the_docs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     example = Path(__file__).parents[2] / "docs/examples/train.py"

@@ -13,7 +13,7 @@ def test_every_embedded_plane_has_a_curve_and_its_peak():
     assert peaks["Al"] == pytest.approx(11.2, abs=0.3)
 
 
-@pytest.mark.parametrize("suite", ["decohesion", "dynamics"])
+@pytest.mark.parametrize("suite", ["decohesion", pytest.param("dynamics", marks=pytest.mark.slow)])
 def test_a_sample_passes_against_the_shipped_baseline(suite):
     verdict = compare(result := evaluate("chgnet", suite, sample=1), "chgnet")
     assert verdict.passed, verdict

@@ -64,6 +64,7 @@ def as_stored(model, slab, bulk):
 
 
 @given(pair=st.sampled_from(SMALL), slab_basis=slab_bases, bulk_basis=bulk_bases, seed=seeds)
+@pytest.mark.slow
 def test_cell_order_rotation_and_wrapping_change_nothing(
     model, tmp_path_factory, pair, slab_basis, bulk_basis, seed
 ):

@@ -170,6 +170,7 @@ def test_a_compiled_model_is_not_compiled_again():
     assert len(graphs) == before > 0 and calculator.backward_passes == 1
 
 
+@pytest.mark.slow
 def test_a_timing_includes_the_backward_pass(gate, pytester, declared):
     declared(Logs, sample=1)
     Path("calls").unlink()

@@ -46,7 +46,13 @@ def plain_loops():
     return loop
 
 
-@pytest.mark.parametrize(("path", "workers"), [("fast", "0"), ("fast", "2"), ("plain", "2")])
+@pytest.mark.parametrize(
+    ("path", "workers"),
+    [
+        ("fast", "0"),
+        *(pytest.param(path, "2", marks=pytest.mark.slow) for path in ("fast", "plain")),
+    ],
+)
 def test_chgnet_gives_the_plain_loops_numbers(gate, plain_loops, path, workers):
     plain = ["--cleavage-plain"] if path == "plain" else []
     done = gate("--cleavage-model=chgnet", CORE, "-n", workers, *plain)

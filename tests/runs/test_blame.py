@@ -96,7 +96,7 @@ def test_it_says_whether_the_slab_or_the_bulk_moved(toy, formula, moved):
 def test_a_much_better_model_is_told_how_to_keep_its_gain(toy):
     assert "improved" not in toy().text
     toy("--cleavage-update", TOY_SCALE=0.5)
-    better = toy("--cleavage-tolerance=bulk_energy=9", TOY_SCALE=0.7)
+    better = toy("--cleavage-tolerance=bulk_energy=9", TOY_SCALE=0.65)
     assert better.status == 0 and "The model improved. To hold later ones to it" in better.text
 
 

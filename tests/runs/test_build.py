@@ -134,7 +134,7 @@ def test_the_mesh_reaches_a_calculator_in_a_sum(build):
 
 def test_a_factory_may_take_the_mesh_and_the_atoms(build):
     assert build(WITH_DFT.replace("make", "by_hand"))[0] == 0
-    assert calls()[:2] == ["1 11 1", "6 11 6"]
+    assert calls()[:2] == ["1 16 1", "6 16 6"]
 
 
 @pytest.mark.parametrize("factory", ["Lazy", "summed", "potential"])

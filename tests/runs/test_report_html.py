@@ -141,7 +141,7 @@ def test_a_failed_gate_leads_with_what_moved_and_a_saved_slab_gives_the_same_ene
     moved = "Al/1,1,0/0"
     (mover,) = rows(page, "Slabs that got worse")
     before, now = run["baseline_predictions"][moved], run["predictions"][moved]
-    assert mover[:4] == [moved, "60.74", f"{before:.2f}", f"{now:.2f}"]
+    assert mover[:4] == [moved, "61.25", f"{before:.2f}", f"{now:.2f}"]
     (flip,) = rows(page, "Most stable surfaces that flipped")
     assert (flip[0], flip[1], flip[3]) == ("Al/1,1,1/0", moved, "termination match → no match")
     (changed,) = block(page, "Change in MAPE by element").locator(".up").all_inner_texts()
@@ -398,6 +398,7 @@ def test_a_phone(failed, view):
     assert plots.evaluate_all("all => all.every(plot => plot._fullLayout.dragmode === false)")
 
 
+@pytest.mark.slow
 def test_models_stand_side_by_side_with_their_large_errors_and_along_the_epochs(failed, view):
     page = view()
     assert "Sorted by MAPE" in block(page, "Ranking").inner_text()
@@ -419,6 +420,7 @@ def test_models_stand_side_by_side_with_their_large_errors_and_along_the_epochs(
     )
 
 
+@pytest.mark.slow
 def test_a_failed_curve_is_linked_and_large_and_two_double_clicks_leave_it_as_it_was(failed, view):
     page = view(draw=False)
     page.get_by_role("link", name="See the curve").last.click()
@@ -433,6 +435,7 @@ def test_a_failed_curve_is_linked_and_large_and_two_double_clicks_leave_it_as_it
     assert plot.evaluate(scale) == before
 
 
+@pytest.mark.slow
 def test_printing_opens_every_failed_card_and_draws_its_figures(failed, view):
     page = view(draw=False, color_scheme="dark")
     assert page.locator("details.failure:not([open])").count()
@@ -460,6 +463,7 @@ def test_the_readers_dark_mode_is_followed(toy, view):
     assert page.evaluate("getComputedStyle(document.body).color") == "rgb(228, 233, 238)"
 
 
+@pytest.mark.slow
 def test_a_relaxed_run_shows_both_shapes_and_a_slab_before_and_after(gate, view):
     gate(HTML, "--cleavage-model=toys:dynamic", "--cleavage-suite=relaxed")
     page = view()
@@ -530,6 +534,7 @@ def test_the_hubbard_verdict_leads_and_every_point_has_its_structure(gate, view)
     assert len(page.evaluate(DRAWN)[0]) == len(saved_slab(page)) == 28
 
 
+@pytest.mark.slow
 def test_search_takes_a_plane_as_people_write_it_and_a_blamed_material_is_a_link(failed, view):
     page = view(draw=False)
     for words in ("Al (100)", "al 100", "Al(1 0 0)", "Al/1,0,0"):

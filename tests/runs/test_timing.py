@@ -73,7 +73,9 @@ def failed(junit):
     return {name: failure for name, failure in junit().items() if failure}
 
 
-@pytest.mark.parametrize(("saving", "comparing"), ["02", "20"])
+@pytest.mark.parametrize(
+    ("saving", "comparing"), [pytest.param("0", "2", marks=pytest.mark.slow), "20"]
+)
 def test_save_compare_and_regress_with_other_workers(timed, junit, saving, comparing):
     done = timed("-n", saving, SAVE, "-W", "error", "--benchmark-json=timing.json", sample=None)
     assert (done.status, "chatter" in done.text) == (0, False), done
