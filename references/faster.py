@@ -1,6 +1,6 @@
-"""Two changes to GPAW 26.7 that halve its time on these narrow cells.
+"""Two changes to GPAW 26.7 that save time on these narrow cells.
 
-They move a total energy by under 0.1 meV. Only `compute.py` uses them; `build` does not.
+Only `compute.py` uses them; `build` does not.
 """
 
 import functools
