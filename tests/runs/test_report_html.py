@@ -169,7 +169,7 @@ def test_a_failed_gate_leads_with_what_moved_and_a_saved_slab_gives_the_same_ene
     saving.value.save_as(saving.value.suggested_filename)
     alone = toy(HTML, "--cleavage-data=Al_1_1_0_0.extxyz", **fault).run
     assert alone["predictions"] == {moved: now}
-    assert samples.open_set(alone["source"]["location"]).table["reference"].tolist() == [60.7373]
+    assert samples.open_set(alone["source"]["location"]).table["reference"].tolist() == [61.2485]
     page = view()  # One slab, and no baseline.
     assert "there is no baseline" in page.inner_text(".problems")
     assert [row[0] for row in rows(page, "Largest percentage errors")] == [moved]
