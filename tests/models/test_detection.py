@@ -70,6 +70,7 @@ def test_evaluate_gives_the_numbers_and_the_verdict_of_pytest(gate):
     assert found == [(f["what"], f["status"], f["subject"]) for f in run["findings"]]
 
 
+@pytest.mark.slow
 def test_evaluate_gives_the_plain_loops_numbers(shared):
     expected = json.loads(shared("expected.json").read_text())
     for data in ("core", "wide"):

@@ -32,6 +32,7 @@ def test_mptrj_weights_are_caught_under_the_omat24_baseline(nequix, shared):
         assert max(run["probes"].values()) < 0.005
 
 
+@pytest.mark.slow
 def test_a_failed_download_is_one_message(nequix, tmp_path):
     class Refuse(http.server.BaseHTTPRequestHandler):
         def do_CONNECT(self):

@@ -102,6 +102,7 @@ def test_against_another_models_baseline(gate):
     assert "baseline pytest_cleavage/baselines/cleavage/core/7net-0.json" in done.text
 
 
+@pytest.mark.slow
 def test_checkpoints_are_ranked_against_the_models_baseline(gate):
     weights = Path(find_spec("chgnet").origin).parent / "pretrained"
     done = gate("--cleavage-model=chgnet", CORE, f"--cleavage-checkpoint={weights}/0.*/*.pth.tar")

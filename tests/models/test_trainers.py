@@ -90,6 +90,7 @@ def test_every_file_of_a_mace_training_takes_the_fast_path_in_one_process(mace, 
     assert alone["code_digest"] == runs["tiny_run-1_epoch-1"]["code_digest"]
 
 
+@pytest.mark.slow
 def test_an_epoch_of_an_unfinished_training_takes_the_models_architecture(
     mace, rank_mace, pytester
 ):

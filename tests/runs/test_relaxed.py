@@ -347,6 +347,7 @@ def test_the_embedded_set_is_relaxed_and_near_published_values():
     assert {row: found[row] for row in published} == pytest.approx(published, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_saved_timing_is_of_whole_relaxations(relaxed):
     slow = {"BUG": "import time; time.sleep(0.005)"}
     done = relaxed(

@@ -488,6 +488,7 @@ def test_a_relaxed_run_shows_both_shapes_and_a_slab_before_and_after(gate, view)
     assert rises.max() > 0.5
 
 
+@pytest.mark.slow
 def test_what_is_drawn_is_the_slab_that_is_saved(gate, view, pytester):
     chosen = samples.pairs("Al", "WC", "PtTe2")
     for slab, _ in chosen:  # Across the cell's boundary, and with the normal along x.
@@ -516,6 +517,7 @@ def test_what_is_drawn_is_the_slab_that_is_saved(gate, view, pytester):
         page.keyboard.press("Escape")
 
 
+@pytest.mark.slow
 def test_the_hubbard_verdict_leads_and_every_point_has_its_structure(gate, view):
     run = "--cleavage-model=toys:make", "--cleavage-suite=approach,adhesion"
     gate(HTML, *run, "--cleavage-update", TOY_ON="Fe36O16", TOY_FAULT=300)

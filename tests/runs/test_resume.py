@@ -59,6 +59,7 @@ def test_resume_computes_only_the_rest(toy, pytester):
     assert lines("rest") < lines("all") - 15
 
 
+@pytest.mark.slow
 def test_nothing_is_reused_unless_asked(toy):
     toy("-k", "not 8of8")
     toy("-k", "1of8", TOY_SCALE=2)  # A false start destroys nothing.
@@ -88,6 +89,7 @@ def test_pieces_that_do_not_belong_are_refused(gate):
 
 
 @pytest.mark.parametrize("seed", range(KILLS))
+@pytest.mark.slow
 def test_a_kill_at_a_random_moment(toy, pytester, seed):
     log = str(pytester.path / "calls")
     controller = start(log, "-n2", TOY_SLEEP="0.002")
