@@ -5,7 +5,6 @@
 The crystals were chosen for their small cells and few electrons, before any model saw a slab.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from ase.constraints import FixSymmetry
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
 from ase.spacegroup import crystal
+from ase.symbols import string2symbols
 from jobs import symmetric_mesh
 from sevenn.calculator import SevenNetCalculator
 from slabs import ADDITIONS
@@ -75,7 +75,7 @@ INSULATORS = {"Li2S", "Li3P", "KF", "PbS"}
 def relaxed(prototype, elements, a, model):
     group, ratio, sites = PROTOTYPES[prototype]
     cell = [a, a, a * ratio, 90, 90, 120 if 143 <= group <= 194 else 90]
-    symbols = re.findall("[A-Z][a-z]?", elements)
+    symbols = string2symbols(elements)
     atoms = crystal(symbols, sites, spacegroup=group, cellpar=cell, primitive_cell=True)
     atoms.calc = model
     atoms.set_constraint(FixSymmetry(atoms))

@@ -11,10 +11,6 @@ from pytest_cleavage.results.rules import Rules
 EACH = 4
 
 
-def lost_reference(symbol):
-    return lambda subject, _: subject.references[faults.row(subject, symbol)].zero_()
-
-
 def wiped(symbol):
     return lambda subject, _: subject.embedding[faults.row(subject, symbol)].zero_()
 
@@ -38,7 +34,7 @@ def draw(subject, seed=0):
         "wiped": each(symbols, 1, wiped),
         "swapped": each(symbols, 2, faults.swapped),
         "overwritten": each(symbols, 2, faults.copied),
-        "lost reference energy": each(symbols, 1, lost_reference),
+        "lost reference energy": each(symbols, 1, faults.lost_reference),
         "zeroed layer": each(layers, 1, lambda name: faults.changed(name, torch.zeros_like)),
         "reversed layer": each(layers, 1, lambda name: faults.changed(name, torch.flipud)),
         "every weight": {

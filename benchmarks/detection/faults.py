@@ -26,6 +26,10 @@ def copied(target, source):
     return lambda s, patch: s.embedding[row(s, target)].copy_(s.embedding[row(s, source)])
 
 
+def lost_reference(symbol):
+    return lambda s, patch: s.references[row(s, symbol)].zero_()
+
+
 def changed(names, change):
     """Apply `change` to each of the weights whose name starts with one of these."""
 
@@ -58,7 +62,7 @@ WEIGHTS = {
     "NaN embeddings past Cr": ("0.3.0", lambda s, _: s.embedding[24:].fill_(np.nan)),
     "NaN embedding for Pu": ("0.3.0", lambda s, _: s.embedding[93].fill_(np.nan)),
     "Reference energies lost": ("0.3.0", lambda s, _: s.references.zero_()),
-    "W's reference energy lost": ("7net-0", lambda s, _: s.references[row(s, "W")].zero_()),
+    "W's reference energy lost": ("7net-0", lost_reference("W")),
     "Reference energies off by one row": (
         "0.3.0",
         lambda s, _: s.references.copy_(s.references.roll(1)),
