@@ -28,6 +28,7 @@ def test_tensornet_gives_its_makers_numbers_and_passes_its_shipped_baseline(gate
     assert "batch" in done.run["shortcuts"]
     # The mean of the values that have matgl 2.0.6's MAPE. Unmended, matgl 3's are 72% off.
     shipped = json.loads((SHIPPED / "cleavage/wide/tensornet-matpes-pbe.json").read_text())
+    assert shipped["metrics"]["mape"] == pytest.approx(14.6, abs=0.05)
     on_core = [shipped["predictions"][row] for row in done.run["predictions"]]
     assert sum(on_core) / len(on_core) == pytest.approx(99.04, abs=0.02)
     assert list(done.run["predictions"].values()) == pytest.approx(on_core, abs=0.02)

@@ -23,18 +23,21 @@ def references(path):
     return {
         f"{info['mpid']} {info['miller']} {info['term']}": 1000 * info["ref_cleavage_energy"]
         for info in infos
-        if info["mpid"] == "Al"
+        if info["mpid"] in ("Al", "AlNi")
     }
 
 
-def test_gpaw_gives_cores_values_for_al(tmp_path):
+def test_gpaw_gives_cores_values_for_al_and_alni(tmp_path):
     path = tmp_path / "again.extxyz"
-    build(path, "core", "--only=Al")
+    build(path, "core", "--only=Al,AlNi")
     ours, stored = references(path), references(CORE)
     for name, value in stored.items():
         print(f"{name:16} stored {value:8.3f}   rebuilt {ours[name]:8.3f} meV/Å²")
-    assert len(stored) == 3
-    assert ours == pytest.approx(stored, abs=1, rel=0.02)
+    assert len(stored) == 6
+    for name, value in stored.items():
+        # Al's stored values are on finer meshes than the default.
+        share = 0.02 if name.startswith("Al ") else 0
+        assert ours[name] == pytest.approx(value, abs=1, rel=share), name
 
 
 def test_an_insulator_with_a_flat_valence_band_reaches_its_ground_state(tmp_path):
