@@ -38,7 +38,7 @@ STAGES = {
 
 def by_gpaw(job):
     atoms = job.atoms.copy()
-    atoms.calc = Recipe(kpts=job.kpts, **job.settings)
+    atoms.calc = Recipe(kpts=job.kpts, mixer=faster.MIXER, **job.settings)
     forces = atoms.get_forces().round(5) + 0
     return {"energy": round(atoms.get_potential_energy(), 6), "forces": forces.tolist()}
 

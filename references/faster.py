@@ -1,72 +1,62 @@
-"""Two changes to GPAW 26.7 that save time on these narrow cells.
+"""Changes to GPAW 26.7 that reach the same ground state sooner. `build` does not use them."""
 
-Only `compute.py` uses them; `build` does not.
-"""
-
-import functools
-import types
-
+import davidson
 import numpy as np
-from gpaw.core import matrix, pwacf
-from gpaw.new.pw.hamiltonian import PWHamiltonian
-from gpaw.utilities import blas
-from scipy.fft import fft2
-from scipy.linalg.blas import cgemm
+from gpaw.dft import Pulay
+from gpaw.mixer.pulay import PulayMixer
+from gpaw.new.lcao.wave_functions import LCAOWaveFunctions
+from gpaw.new.pwfd.davidson import Davidson
+from scipy.fft import irfftn, rfftn
+from scipy.sparse.linalg import LinearOperator, cg
 
-#: Numbers in a matrix, from which single precision saves more than the conversion costs.
-LARGE = 20_000
-by_fft = PWHamiltonian.apply_local_potential
-
-
-class LocalPotential:
-    """In each plane of the grid, the potential is a small matrix between the in-plane waves."""
-
-    def __init__(self, potential, waves):
-        nx, ny, nz = potential.shape
-        in_plane, along = np.divmod(waves.indices(potential.shape), nz)
-        in_plane, self.column = np.unique(in_plane, return_inverse=True)
-        along, self.row = np.unique(along, return_inverse=True)
-        self.to_planes = np.exp(2j * np.pi / nz * np.outer(range(nz), along)).astype(np.complex64)
-        self.to_waves = self.to_planes.conj().T / nz
-        x, y = np.divmod(in_plane, ny)
-        differences = np.subtract.outer(x, x) % nx * ny + np.subtract.outer(y, y) % ny
-        planes = fft2(potential.transpose(2, 0, 1), norm="forward").astype(np.complex64)
-        self.matrices = planes.reshape(nz, -1).take(differences, axis=1)
-
-    def times(self, states):
-        rows, columns = self.to_planes.shape[1], self.matrices.shape[1]
-        box = np.zeros((rows, columns, len(states)), np.complex64)
-        box[self.row, self.column] = states.T
-        planes = (self.to_planes @ box.reshape(rows, -1)).reshape(-1, *box.shape[1:])
-        planes = (self.matrices @ planes).reshape(len(planes), -1)
-        return (self.to_waves @ planes).reshape(box.shape)[self.row, self.column].T
+MIXER = {"name": "pulay", "beta": 0.7}
 
 
-@functools.lru_cache(maxsize=1)
-def local_potential(values, shape, waves, k_point):
-    return LocalPotential(np.frombuffer(values).reshape(shape), waves)
+class ScreenedMixer(PulayMixer):
+    """Each step is screened by a local Thomas-Fermi gas, so charge does not slosh across a slab."""
+
+    def add_compensation_charge(self, residual, atomic, density, out):
+        super().add_compensation_charge(residual, atomic, density, out)
+        gas = self.nt_hsX[-1][0].data[0].clip(0)
+        states = np.cbrt(3 * np.pi**2 * gas) / np.pi**2 * gas / (gas + 1e-3)
+        residual.data[0] += screening(out.data[0], states, self.desc)
+        return out
 
 
-def apply_local_potential(self, potential, states, out):
-    waves, values = states.desc, potential.data
-    if waves.dtype != complex:
-        by_fft(self, potential, states, out)
-        return
-    local = local_potential(values.tobytes(), values.shape, waves, tuple(waves.kpt_c))
-    out.data[:] = waves.ekin_G * states.data + local.times(states.data)
+def screening(charge, states, grid):
+    """The density with which a gas of so many states at the Fermi level answers a charge."""
+    shape = charge.shape
+    indices = np.stack(np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in shape), indexing="ij"), -1)
+    stiffness = np.pi * ((indices @ grid.icell) ** 2).sum(-1)[..., : shape[2] // 2 + 1]
+    root = np.divide(1, np.sqrt(stiffness), out=np.zeros_like(stiffness), where=stiffness > 0)
+
+    def half_coulomb(values):
+        return irfftn(root * rfftn(values.reshape(shape)), shape)
+
+    def response(field):
+        potential = half_coulomb(field)
+        return -states * (potential - np.average(potential, weights=states))
+
+    dielectric = LinearOperator(
+        (charge.size,) * 2, lambda f: f - half_coulomb(response(f)).ravel(), dtype=float
+    )
+    return response(cg(dielectric, half_coulomb(charge).ravel(), rtol=1e-3)[0])
 
 
-def multiply(alpha, a, op_a, b, op_b, beta, c):
-    """BLAS's c = alpha op(a) op(b) + beta c."""
-    if c.dtype != complex or max(a.size, b.size) < LARGE:
-        blas.mmm(alpha, a, op_a, b, op_b, beta, c)
-        return
-    a, b = a.astype(np.complex64), b.astype(np.complex64)
-    product = cgemm(alpha, b.T, a.T, trans_a="NTC".index(op_b), trans_b="NTC".index(op_a)).T
-    c[:] = product + beta * c if beta else product
+def to_plane_waves(self, bands, waves):
+    """The first guess, with no detour through real space."""
+    found = waves.new(kpt=self.kpt_c).zeros(bands)
+    orbitals = found.desc.atom_centered_functions(
+        [s.basis_functions_J for s in self.setups], self.relpos_ac
+    )
+    weights = orbitals.empty(bands)
+    weights.data[:] = 0
+    weights.data[: len(self.C_nM.data)] = self.C_nM.data
+    orbitals.add_to(found, weights)
+    return found
 
 
 def install():
-    PWHamiltonian.apply_local_potential = apply_local_potential
-    matrix.blas = types.SimpleNamespace(**vars(blas) | {"mmm": multiply})
-    pwacf.mmm = multiply
+    Davidson.iterate1 = davidson.iterate
+    LCAOWaveFunctions.to_pw_expansion = to_plane_waves
+    Pulay.cls = ScreenedMixer
