@@ -22,13 +22,13 @@ __all__ = [
     "compare",
     "evaluate",
 ]
+_MODULES = {"CleavageError": "core.errors", "Finding": "core.finding", "Verdict": "results.verdict"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = {"CleavageError": "core.errors", "Finding": "core.finding", "Verdict": "gate.verdict"}
-    return getattr(importlib.import_module(f"{__name__}.{modules.get(name, 'api')}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -14,7 +14,9 @@ TIGHTER = FOR_ENERGIES | {"mode": {"name": "pw", "ecut": 600}}
 
 
 def twentieth():
-    found = slabs.surfaces()
+    """Of `wide` without its additions."""
+    added = {surface.id for surface in slabs.surfaces(slabs.ADDITIONS)}
+    found = [surface for surface in slabs.surfaces() if surface.id not in added]
     found.sort(key=lambda surface: hashlib.sha256(surface.id.encode()).digest())
     return found[: math.ceil(len(found) / 20)]
 

@@ -1,5 +1,6 @@
 """Every DFT result so far, one on each line of results.jsonl."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -8,7 +9,13 @@ PATH = Path(__file__).with_name("results.jsonl")
 
 def read():
     """By the job's key."""
-    lines = PATH.read_text(encoding="utf-8").splitlines() if PATH.exists() else []
+    return _parsed(PATH.stat().st_size)
+
+
+@functools.lru_cache(maxsize=1)
+def _parsed(size):
+    """The file only grows, so its size tells whether it has changed."""
+    lines = PATH.read_text(encoding="utf-8").splitlines()
     return {result["key"]: result for result in map(json.loads, lines)}
 
 

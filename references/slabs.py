@@ -24,9 +24,13 @@ class Surface(NamedTuple):
     bulk: Atoms
 
     @property
+    def material(self):
+        return self.slab.info["mpid"]
+
+    @property
     def is_insulator(self):
         length = self.slab.info["kpts"][0] / self.slab.cell.reciprocal().lengths()[0]
-        return length < 26.9 or self.slab.info["mpid"] in ALSO_INSULATORS
+        return length < 26.9 or self.material in ALSO_INSULATORS
 
     def jobs(self, factor, settings=FOR_ENERGIES):
         settings = settings | (FOR_INSULATORS if self.is_insulator else {})

@@ -55,7 +55,7 @@ def test_fixtures(toy, pytester):
             assert cleavage_result.predictions[cleavage_shard.ids[0]] == pytest.approx(value)
             assert 4 < cleavage_shard.references.min() < 500
             assert (cleavage_model.name, cleavage_device) == ("toys.make", "cpu")
-            assert "toys" not in sys.modules
+            assert not {"toys", "scipy"} & set(sys.modules)  # scipy adds a third to a small run.
             cleavage_result.predictions.clear()
 
         def test_a_molecule_does_not_meet_its_images(cleavage_model):

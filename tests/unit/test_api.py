@@ -192,6 +192,11 @@ def test_a_long_run_shows_its_progress(monkeypatch, capsys):
     assert "/102" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", pytest_cleavage.__all__)
+def test_every_public_name_can_be_imported(name):
+    assert getattr(pytest_cleavage, name).__name__ == name
+
+
 def test_it_needs_no_pytest_and_no_cache(sound, monkeypatch):
     Path("file").touch()
     monkeypatch.setenv("PYTEST_CLEAVAGE_CACHE", "file/cache")

@@ -11,7 +11,7 @@ from ase.data import atomic_numbers
 from pytest_cleavage.core import files
 from pytest_cleavage.core.errors import CleavageError
 from pytest_cleavage.core.structure import Structure
-from pytest_cleavage.data import download, inputs, loose, store
+from pytest_cleavage.data import download, inputs, store
 from pytest_cleavage.data.dataset import Contents, Dataset, Row, Term
 from pytest_cleavage.data.hubbard import U_METALS
 
@@ -90,6 +90,8 @@ def _only(found: list[_Calculation], what: str, path: Path) -> _Calculation:
 
 
 def _calculations(path: Path) -> Iterator[_Calculation]:
+    from pytest_cleavage.data import loose  # Slow to import, and every run lists the suites.
+
     # One object for each structure, so that the O atom is stored once however the files are cut.
     known: dict[object, Structure] = {}
     for frame in loose.read(inputs.files(path, inputs.XYZ)):
