@@ -240,6 +240,8 @@ if __name__ == "__main__":
     parser.add_argument("--nequix", type=Path, default=Path(), help="the folder of its weights")
     parser.add_argument("--tensornet", type=Path, help="the folder of tensornet-matpes-pbe")
     options = parser.parse_args()
+    if "held_out" in (options.sections or SECTIONS) and not options.tensornet:
+        parser.error("held_out needs --tensornet")
     warnings.simplefilter("ignore")
     for section in options.sections or SECTIONS:
         print(f"\n## {section}", flush=True)

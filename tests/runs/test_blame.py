@@ -74,6 +74,16 @@ def test_an_element_is_not_the_cause_of_a_rise_that_it_has_little_part_in(
     assert " Kr" in cause and ("of 84 materials; standing out" in cause) == broadly, cause
 
 
+def test_the_one_thing_that_fails_beside_a_broad_rise_is_named(sound):
+    old, new = result("wide", noise=0.1, seed=1), sound["wide"]  # This noise lowers the toy's MAE.
+    loose = dict.fromkeys(("mape", "material", "force_change"), 999)
+    strict = pytest_cleavage.compare(new, old, tolerances=loose | {"bulk_energy": 0.01})
+    moved = next(each for each in strict.failures if each.what == "bulk_energy")
+    barely = {"bulk_energy": 0.0099 * moved.share_of_bound, "mae": 0.01}
+    cause = pytest_cleavage.compare(new, old, tolerances=loose | barely).lines[0]
+    assert cause.endswith(f" materials; standing out: {moved.subject}")
+
+
 def test_a_systematic_error_is_called_one(toy):
     done = toy(TOY_SCALE=0.1)
     assert "the error is systematic: 100% of the slabs are too low" in done.text

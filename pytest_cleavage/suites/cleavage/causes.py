@@ -36,7 +36,7 @@ def explain(
     broken = [name for name, (_, size) in evidence.items() if size > 1]
     worst = [*broken, *list(shares)[: 0 if checks <= {"drift", *TOLERANCES} else 3]]
     factor, moved = _one_factor(change, drift), offsets.of_a_few(change)
-    together = _elements(evidence, worst) or _of_crystals(change, failures)
+    together = _elements(evidence, worst)
     beside = _beside_the_factor(change, evidence) if factor and not together else []
     elements = [symbol for each in together + beside for symbol in each]
     factor += f"; beyond that, it is worse on {_listed(beside)}" if beside else ""
@@ -49,14 +49,16 @@ def explain(
     verb = "the answers changed" if has_only_moved else "the model is worse"
     worse = int((by_material(table, harm.by_row) > 0).sum())
     count = f"{worse:,} of {len(table.starts):,} materials"
+    few = some(broken) if len(broken) <= 3 else ""
     if together and checks & {*_ABSOLUTE, *_RELATIVE} and _share_of(elements, table, harm) < 0.5:
         cause = f"{verb} on {count}; standing out: {_listed(together)}"
     elif together:
         cause = f"{verb} on {_listed(together)}"
-    elif 0 < len(broken) <= 3 and checks <= {"drift", *TOLERANCES}:
-        cause = f"{verb} on {some(broken)}"
+    elif few and checks <= {"drift", *TOLERANCES}:
+        cause = f"{verb} on {few}"
     else:
-        spread = f"{verb} on {count}, and no element stands out" if worse else ""
+        rest = f"; standing out: {few}" if few else ", and no element stands out"
+        spread = f"{verb} on {count}{rest}" if worse else ""
         cause, factor = factor or spread, ""
     lines = [line for line in (factor, jumped) if line]
     if shares:
@@ -108,13 +110,6 @@ def _beside_the_factor(change: Change, evidence: _Evidence) -> list[list[str]]:
         for name, size in zip(names, left / bounds, strict=True)
     }
     return _elements(beside, [name for name, (_, size) in beside.items() if size > 0.5])
-
-
-def _of_crystals(change: Change, failures: Sequence[Finding]) -> list[list[str]]:
-    """The first word of a rattled crystal's name is the element that it is there for."""
-    names = [each.subject or "" for each in failures]
-    own = (n for n in names if n in change.audited and change.audited[n][0].row is None)
-    return [[symbol] for symbol in dict.fromkeys(name.split()[0] for name in own)]
 
 
 def _is_otherwise_sound(change: Change, elements: Collection[str]) -> bool:

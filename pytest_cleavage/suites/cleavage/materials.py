@@ -77,7 +77,7 @@ def _bulks(change: Change, tolerance: float) -> Iterator[Watch]:
     for name, answers in change.audited.items():
         if answers[0].row is None:
             own = [answer.energy_per_atom or 0.0 for answer in answers]
-            found[crystal_name(name)] = own, answers[0].elements
+            found[_crystal_name(name)] = own, answers[0].elements
     if found:
         energies, elements = zip(*found.values(), strict=True)
         new, *olds = np.transpose(energies)
@@ -93,7 +93,7 @@ def _forces(change: Change, tolerance: float) -> Iterator[Watch]:
             has_reference = name in change.reference_forces
             aim = np.array(change.reference_forces.get(name, forces[1:].mean(axis=0)))
             size = (_rms(aim) + _FORCE_OFFSET) * (1 if has_reference else _WITHOUT_REFERENCE)
-            subject = name if answers[0].row else crystal_name(name)
+            subject = name if answers[0].row else _crystal_name(name)
             found[has_reference].append((subject, answers[0].elements, _rms(forces - aim), size))
     labels = {True: "the force error of {}", False: "the distance from the baseline's forces on {}"}
     for has_reference, rows in found.items():
@@ -104,7 +104,7 @@ def _forces(change: Change, tolerance: float) -> Iterator[Watch]:
             yield Watch("force_change", shown, names, new, np.array(olds), allowed, elements)
 
 
-def crystal_name(name: str) -> str:
+def _crystal_name(name: str) -> str:
     """Of a rattled crystal, so that it is not taken for a material."""
     return name if "(" in name else f"{name} (rattled)"
 
