@@ -8,7 +8,7 @@ import math
 
 import espresso
 import slabs
-from jobs import FOR_ENERGIES, symmetric_mesh
+from jobs import FOR_ENERGIES
 
 TIGHTER = FOR_ENERGIES | {"mode": {"name": "pw", "ecut": 600}}
 
@@ -22,10 +22,7 @@ def twentieth():
 
 
 def pairs(surface):
-    slab, bulk = surface.jobs(1.5, TIGHTER)
-    least = *bulk.kpts[:2], math.ceil(0.9 * bulk.kpts[2])
-    bulk = bulk._replace(kpts=symmetric_mesh(bulk.atoms, least))
-    return (slab, bulk), surface.jobs(1, FOR_ENERGIES | espresso.MARK)
+    return surface.jobs(1.5, TIGHTER), surface.jobs(1, FOR_ENERGIES | espresso.MARK)
 
 
 def errors():

@@ -9,7 +9,7 @@ import ase.io
 import numpy as np
 import saved
 from ase import Atoms
-from jobs import DATA, FOR_ENERGIES, FOR_INSULATORS, Job
+from jobs import DATA, FOR_ENERGIES, FOR_INSULATORS, Job, symmetric_mesh
 
 WIDE, ADDITIONS = DATA / "wide.extxyz", Path(__file__).with_name("additions.extxyz")
 #: The meshes of a metallic element, as multiples of the first.
@@ -38,6 +38,8 @@ class Surface(NamedTuple):
             [math.ceil(factor * count) for count in each.info["kpts"]]
             for each in (self.slab, self.bulk)
         )
+        if factor > 1:
+            of_bulk = symmetric_mesh(self.bulk, [*of_bulk[:2], math.ceil(0.9 * of_bulk[2])])
         return (
             Job.of(self.id, self.slab, [*of_slab[:2], 1], settings),
             Job.of(f"{self.id} (bulk)", self.bulk, of_bulk, settings),
