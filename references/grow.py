@@ -10,7 +10,7 @@ import numpy as np
 import saved
 import slabs
 
-from pytest_cleavage.core.extxyz import format_frame
+from pytest_cleavage.build.surface import Calculation, Surface
 from pytest_cleavage.core.structure import Structure
 
 #: Their forces need a higher cutoff than these jobs have.
@@ -20,23 +20,17 @@ MOST_MEAN_FORCE = 0.01
 
 
 def frames(surface):
-    jobs = slab, bulk = list(surface.ladder())[-1]
+    jobs = list(surface.ladder())[-1]
+    of_slab, of_bulk = (saved.read()[job.key] for job in jobs)
+    slab, bulk = (Calculation(Structure.of(job.atoms), tuple(job.kpts)) for job in jobs)
     info = surface.slab.info
-    labels = {"mpid": info["mpid"], "miller": spelled(info["miller"]), "term": info["term"]}
+    labels = Surface(surface.material, tuple(info["miller"]), info["term"], slab, bulk).labels
     labels["ref_cleavage_energy"] = round(surface.energy(jobs) / 1000, 7)
-    forces = np.array(saved.read()[slab.key]["forces"])
+    forces = np.array(of_slab["forces"])
     is_sound = np.linalg.norm(forces.mean(axis=0)) <= MOST_MEAN_FORCE
-    vectors = {"ref_forces": forces} if is_sound and not HARD & set(slab.atoms.symbols) else {}
-    return frame(slab, labels, vectors) + frame(bulk, {}, {})
-
-
-def frame(job, labels, vectors):
-    labels = labels | {"dft_energy": saved.read()[job.key]["energy"], "kpts": spelled(job.kpts)}
-    return format_frame(Structure.of(job.atoms), labels, vectors, decimals=10)
-
-
-def spelled(numbers):
-    return " ".join(map(str, numbers))
+    vectors = {"ref_forces": forces} if is_sound and not HARD & slab.structure.elements else {}
+    text = slab.frame(vectors, **labels, dft_energy=of_slab["energy"])
+    return text + bulk.frame(dft_energy=of_bulk["energy"])
 
 
 def finished():

@@ -9,7 +9,7 @@ PATH = Path(__file__).with_name("results.jsonl")
 
 def read():
     """By the job's key."""
-    return _parsed(PATH.stat().st_size)
+    return _parsed(PATH.stat().st_size) if PATH.exists() else {}
 
 
 @functools.lru_cache(maxsize=1)
